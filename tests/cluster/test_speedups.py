@@ -2,11 +2,24 @@
 
 import pytest
 
-from steadyci.core.clock import Clock
+from steadyci.core.clock import Clock, Deadline
+from steadyci.core.retry import Policy
 from steadyci.kwok.clusters import etcd
+from steadyci.kwok.clusters.inventory import Inventory
+from steadyci.kwok.deployers import helm_install
+from steadyci.kwok.kube import api
 from steadyci.kwok.kube.objects import DEFINITIONS, NODES, PODS, Resource
 from tests.support import needs
-from tests.support.cluster import control_plane_programs, pod, results, write
+from tests.support.cluster import (
+    Cluster,
+    OurPlane,
+    control_plane_programs,
+    pod,
+    results,
+    thing,
+    workload,
+    write,
+)
 
 WIDGETS = Resource("example.com/v1", "Widget", "widgets")
 KINDS = [NODES, PODS, DEFINITIONS, WIDGETS]
@@ -30,6 +43,54 @@ def test_only_a_kind_that_surely_did_not_change_is_passed_over(now, changed):
 
 def test_an_etcd_that_does_not_answer_tells_nothing(tmp_path):
     assert etcd.revisions(str(tmp_path / "absent")) is None
+    assert etcd.delete_all(str(tmp_path / "absent"), [PODS]) == []
+
+
+@pytest.fixture
+def plane(tmp_path):
+    plane = OurPlane(control_plane_programs(), {"TMPDIR": str(tmp_path)}, Clock())
+    try:
+        plane.start()
+        plane.export(tmp_path / "kubeconfig")
+        yield plane
+    finally:
+        plane.stop()
+
+
+def test_clearing_leaves_what_was_older_and_frees_what_the_api_server_reserved(plane, tmp_path):
+    cluster, clock = Cluster(tmp_path / "kubeconfig"), Clock()
+    once = Policy([], Deadline(clock, 0), clock, print)
+    client = api.Api(api.client(plane.access, {}, clock, 30), lambda: once)
+    template = workload("Deployment", "old-style")["spec"]["template"]
+    deploy = [
+        *(workload(kind, kind.lower()) for kind in ("Deployment", "StatefulSet", "DaemonSet", "Job")),
+        thing("ReplicationController", "old-style", spec={"template": template}),
+        thing("Pod", "held", metadata={"finalizers": ["example.com/held"]}, spec=template["spec"]),
+        thing("Node", "node", status={"capacity": {"pods": "9"}}),
+        thing("Secret", "newer"),
+        thing("Service", "web", spec={"type": "NodePort", "ports": [{"port": 80, "nodePort": 30080}]}),
+    ]
+    cluster.create(thing("Secret", "older"))
+    inventory = Inventory(client, private=True, etcd_socket=plane.etcd_socket)
+    for _ in range(2):  # The second round needs the Service's port again.
+        cluster.create(*deploy)
+        assert inventory.restore(None, Deadline(clock, 60), lambda: clock.sleep(0.05)) == []
+        kinds = "deploy,sts,ds,jobs,rc,nodes,secrets,services"
+        assert set(cluster.get(kinds)) == {"older", "kubernetes"}
+        assert "held" not in cluster.get("pods")
+
+
+def test_helm_never_waits_for_us_to_finish_its_hook(job, monkeypatch):
+    monkeypatch.setattr(helm_install, "_PATIENCE", 3600)
+    needs.program("helm")
+    control_plane_programs()
+    job.clock = Clock()
+    migrate = workload("Job", "migrate")
+    migrate["metadata"]["annotations"] = {"helm.sh/hook": "pre-install"}
+    write("chart/Chart.yaml", {"apiVersion": "v2", "name": "app", "version": "1.0.0"})
+    write("chart/templates/all.yaml", migrate, pod(gpus=1))
+    result = job("kwok-test", chart="chart", hardware="eks/h100", timeout=30)
+    assert (result.code, result.reason) == (0, "1 case passed."), result.log
 
 
 def test_a_chart_with_an_unknown_field_fails_in_a_hook_too(job):

@@ -20,7 +20,7 @@ from steadyci.kwok.model import (
 )
 from steadyci.kwok.run import assumptions
 from steadyci.kwok.selection.catalogue import CatalogueSettings, select
-from steadyci.kwok.verdict import failures, lost_pods
+from steadyci.kwok.verdict import failures, lost_pods, placement
 from steadyci.kwok.verdict.judge import judge
 from tests.support.cluster import pod_spec
 
@@ -359,3 +359,24 @@ def test_pods_that_are_gone(deployed, says):
 def test_the_cure_comes_from_the_field_and_never_from_the_sentence(problem, assume, advice):
     added = failures.with_cures(problem, assumptions.parse(assume)).text.removeprefix(problem.text)
     assert added == (advice and f" If the real cluster has what is missing, add `assume: {advice}`.")
+
+
+HOOK = stored("Job", "hook", {"parallelism": 1}, annotations={"helm.sh/hook": "post-install"})
+ENDING = pod("train-0", name="ending", owner=APP)
+ENDING["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("top", "others", "started"),
+    [
+        (APP, [], []),
+        (APP, [ENDING], ["ending"]),
+        (APP, [pod("train-1", name="surplus", owner=APP)], ["pod", "surplus"]),
+        (deployment(2), [], ["pod"]),
+        (deployment(updated=0), [], ["pod"]),
+        (HOOK, [], ["pod"]),
+    ],
+)
+def test_the_kubelet_is_spared_only_the_pods_that_nothing_waits_for(top, others, started):
+    left = placement.without_placed(state(top, pod("train-0", owner=top), *others))
+    assert [each["metadata"]["name"] for each in left.pods] == started

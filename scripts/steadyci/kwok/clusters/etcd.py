@@ -1,34 +1,55 @@
-"""Asks our own etcd which kinds of object have changed, in one request where the API server needs sixty."""
+"""Finds and deletes a case's objects in our own etcd, in one request where the API server needs dozens."""
 
 import base64
 import http.client
 import json
 import socket
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
-from steadyci.kwok.kube.objects import Resource
+from steadyci.kwok.kube.objects import CONTROLLER_REVISIONS, EVENTS, NODES, PODS, SECRETS, WORKLOADS, Resource
 
 # The API server stores these kinds under another word than their plural.
 _OTHER_WORDS = {"minions": "nodes", "controllers": "replicationcontrollers", "ingress": "ingresses"}
 # These keys hold no object, or events, which are deleted wholesale.
 _NOT_OBJECTS = ("ranges", "masterleases", "peerserverleases", "events")
+# The API server keeps nothing else for an object of these kinds, as it keeps a port for a Service.
+_SELF_CONTAINED = (*WORKLOADS, CONTROLLER_REVISIONS, PODS, NODES, SECRETS, EVENTS)
 
 
 def revisions(socket_path: str) -> dict[str, str] | None:
     """Return each key with the revision that last changed it, or None if etcd does not tell."""
     every_key = {"key": "AA==", "range_end": "AA==", "keys_only": True}
+    stored = _post(socket_path, "range", every_key).get("kvs", ())
+    found = {base64.b64decode(each["key"]).decode(errors="replace"): each["mod_revision"] for each in stored}
+    return found or None
+
+
+def delete_all(socket_path: str, kinds: Collection[Resource]) -> list[Resource]:
+    """Delete every object of the kinds that allow it, and return those kinds. Watchers see each one go."""
+    allowed = [each for each in _SELF_CONTAINED if each in kinds]
+    words = {plural: word for word, plural in _OTHER_WORDS.items()}
+    folders = (f"/registry/{words.get(each.plural, each.plural)}".encode() for each in allowed)
+    # A range ends before its last key, and 0 is the character after the slash.
+    ranges = [
+        {"key": base64.b64encode(each + b"/").decode(), "range_end": base64.b64encode(each + b"0").decode()}
+        for each in folders
+    ]
+    request = {"success": [{"request_delete_range": each} for each in ranges]}
+    return allowed if allowed and _post(socket_path, "txn", request).get("succeeded") else []
+
+
+def _post(socket_path: str, method: str, request: object) -> Any:
+    """The reply is empty if etcd does not answer. The caller then goes through the API server."""
     connection = http.client.HTTPConnection("etcd")
     try:
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.settimeout(10)
         connection.sock.connect(socket_path)
-        connection.request("POST", "/v3/kv/range", json.dumps(every_key))
-        stored = json.load(connection.getresponse())["kvs"]
-        return {
-            base64.b64decode(each["key"]).decode(errors="replace"): each["mod_revision"] for each in stored
-        }
-    except (OSError, ValueError, LookupError, http.client.HTTPException):
-        return None
+        connection.request("POST", f"/v3/kv/{method}", json.dumps(request))
+        return json.load(connection.getresponse())
+    except (OSError, ValueError, http.client.HTTPException):
+        return {}
     finally:
         connection.close()
 
@@ -39,12 +60,17 @@ def changed_kinds(
     """Return the kinds in which an object was made, changed or deleted. In any doubt, return them all."""
     if before is None or now is None:
         return list(kinds)
-    plurals, changed = {each.plural for each in kinds}, set()
-    for words in _words(key for key in before.keys() | now.keys() if before.get(key) != now.get(key)):
+    return kinds_of((key for key in before.keys() | now.keys() if before.get(key) != now.get(key)), kinds)
+
+
+def kinds_of(keys: Iterable[str], kinds: Sequence[Resource]) -> list[Resource]:
+    """Return the kinds that these keys hold. If a key is of none of them, return them all."""
+    plurals, found = {each.plural for each in kinds}, set()
+    for words in _words(keys):
         if not words & plurals:
             return list(kinds)
-        changed |= words
-    return [each for each in kinds if each.plural in changed]
+        found |= words
+    return [each for each in kinds if each.plural in found]
 
 
 def _words(keys: Iterable[str]) -> Iterable[set[str]]:

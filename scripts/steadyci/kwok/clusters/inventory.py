@@ -1,5 +1,6 @@
 """Tells what a deploy made from what was there before it, and removes the former."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ _ORDER = {
     **dict.fromkeys(("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"), -3),
     "Namespace": -2,  # Nothing new can be made in one that is being deleted.
     "Deployment": -1,
-    "Pod": 1,
+    **dict.fromkeys(("Pod", "Node"), 1),  # A controller that still had its workload would react to these.
     DEFINITIONS.kind: 2,
 }
 
@@ -75,7 +76,7 @@ class Inventory:
     ) -> None:
         """With `is_older`, it notes what the cluster held at some earlier time.
 
-        With `etcd_socket`, a clean-up lists only the kinds that have changed.
+        With `etcd_socket`, it lists only the kinds that etcd shows to matter, and deletes some there.
         """
         self._etcd_socket = etcd_socket
         self._revisions = etcd.revisions(etcd_socket) if etcd_socket else None
@@ -83,7 +84,8 @@ class Inventory:
         self._private = private
         refused: set[Resource] = set()
         kinds = self._kinds()
-        present = (each.item for each in self._list(kinds, refused))
+        self._older_kinds = etcd.kinds_of(self._revisions, kinds) if self._revisions else kinds
+        present = (each.item for each in self._list(self._older_kinds, refused))
         self._before = {uid(item): item for item in present if not is_older or is_older(item)}
         self._seen_kinds = {_full_name(each) for each in kinds if each not in refused}
         self._removed: set[str] = set()
@@ -138,9 +140,8 @@ class Inventory:
 
     def restore(self, roots: set[str] | None, deadline: Deadline, pause: Callable[[], None]) -> list[str]:
         """Remove what was made. Returns what is left over, or was changed in a private cluster."""
-        now = etcd.revisions(self._etcd_socket) if self._etcd_socket else None
         known = self._known_kinds()
-        changed = etcd.changed_kinds(self._revisions, now, known)
+        changed = self._changed(known)
         entries = self._list(changed)
         untouched = {each.kind for each in known} - {each.kind for each in changed}
         altered = self._altered(entries, untouched) if self._private else []
@@ -151,10 +152,9 @@ class Inventory:
 
         def remove_all() -> bool:
             nonlocal unwanted
-            for resource, item in sorted(unwanted, key=lambda each: _ORDER.get(each.resource.kind, 0)):
-                self._api.delete(resource, item)
-                self._removed.add(uid(item))
-            left = self._to_delete(self._list(kinds), roots, namespaces)
+            self._delete(unwanted)
+            still_changed = self._changed(known)
+            left = self._to_delete(self._list(e for e in kinds if e in still_changed), roots, namespaces)
             unwanted = [each for each in left if uid(each.item) not in namespaces]
             return not unwanted
 
@@ -164,14 +164,39 @@ class Inventory:
             self._finalize(resource, item)
         if unwanted:
             poll(remove_all, deadline, pause)
-        names = {each.item["metadata"]["name"] for each in namespaces.values()}
-        if self._private:
-            names |= {each["metadata"]["namespace"] for each in self._api.items(EVENTS, brief=True)}
-        for name in names:
-            self._api.call("DELETE", EVENTS.path(name), allow=(404,))
+        self._delete_events({each.item["metadata"]["name"] for each in namespaces.values()})
         for resource, item in () if unwanted else namespaces.values():  # Its controller would wait 5 s first.
             self._finalize(resource, item)
         return altered + [title(each.item) for each in unwanted]
+
+    def _changed(self, kinds: Sequence[Resource]) -> list[Resource]:
+        now = etcd.revisions(self._etcd_socket) if self._etcd_socket else None
+        return etcd.changed_kinds(self._revisions, now, kinds)
+
+    def _delete(self, entries: Iterable[Entry]) -> None:
+        def turn(entry: Entry) -> int:
+            return _ORDER.get(entry.resource.kind, 0)
+
+        for _, group in itertools.groupby(sorted(entries, key=turn), turn):
+            together = list(group)
+            gone = self._delete_in_etcd({each.resource for each in together})
+            for resource, item in together:
+                if resource not in gone:
+                    self._api.delete(resource, item)
+                self._removed.add(uid(item))
+
+    def _delete_events(self, namespaces: set[str]) -> None:
+        if self._delete_in_etcd([EVENTS]):
+            return
+        if self._private:
+            namespaces |= {each["metadata"]["namespace"] for each in self._api.items(EVENTS, brief=True)}
+        for name in namespaces:
+            self._api.call("DELETE", EVENTS.path(name), allow=(404,))
+
+    def _delete_in_etcd(self, kinds: Collection[Resource]) -> list[Resource]:
+        """Return the kinds that were emptied. None of them had an object at the start."""
+        new = set(kinds).difference(self._older_kinds)
+        return etcd.delete_all(self._etcd_socket, new) if self._etcd_socket else []
 
     def _finalize(self, resource: Resource, namespace: Object) -> None:
         emptied = {"metadata": {"name": namespace["metadata"]["name"]}, "spec": {"finalizers": []}}

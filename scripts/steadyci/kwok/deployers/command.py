@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-import subprocess
+import threading
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
@@ -53,24 +53,27 @@ class Command(NamedTuple):
             output = stack.enter_context(open(log, "rb"))
             stack.callback(settings.report.end_relay)
             stored = secret_values.StoredSecrets(target.cluster, settings.report.hide)
+            # With a timeout, `wait` itself would notice the end up to 50 ms late.
+            waiter = threading.Thread(target=process.wait, daemon=True)
+            waiter.start()
             while True:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(_POLL)
+                waiter.join(_POLL)
+                code = process.returncode
                 # Whatever Secret the program has printed by now was stored before that.
                 written = os.path.getsize(log)
-                if written > output.tell() or process.returncode is not None:
+                if written > output.tell() or code is not None:
                     stored.hide_new()
                 while chunk := output.read(min(64 * 1024, written - output.tell())):
                     target.hide(secret_values.in_output(chunk))
                     settings.report.relay(chunk)
-                    if process.returncode is None and not deadline.left:
+                    if code is None and not deadline.left:
                         break
-                if process.returncode == 0:
+                if code == 0:
                     return
-                if process.returncode is not None:
+                if code is not None:
                     ending = settings.report.redact(processes.read_end(output))
                     said = _last_error(ending)
-                    lead = f"{self.name} exited {process.returncode}, saying: {said.rstrip('.')}."
+                    lead = f"{self.name} exited {code}, saying: {said.rstrip('.')}."
                     problem = Problem(lead, errors.missing_objects(said))
                     kinds = errors.missing_kinds(ending)
                     raise CommandFailed(problem, kinds, waited=bool(_GAVE_UP.search(said)))

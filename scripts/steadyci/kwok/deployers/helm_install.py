@@ -4,10 +4,11 @@ import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from steadyci.core import files
+from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed
 from steadyci.kwok.deployers import helm_release, manifests, secret_values
 from steadyci.kwok.deployers.applier import Manifest
@@ -16,9 +17,21 @@ from steadyci.kwok.deployers.deployer import Target
 from steadyci.kwok.deployers.helm import Chart
 from steadyci.kwok.deployers.tools import Tools
 from steadyci.kwok.kube import demand, kubeyaml
-from steadyci.kwok.kube.objects import DEFINITIONS, SECRETS, Kind, Object, lookup, short_title, title
+from steadyci.kwok.kube.objects import (
+    DEFINITIONS,
+    JOBS,
+    PODS,
+    SECRETS,
+    Kind,
+    Object,
+    is_hook,
+    lookup,
+    short_title,
+    title,
+)
 from steadyci.kwok.model import DeployKind
 
+_PATIENCE = 2.0  # In seconds. Helm installs most charts sooner.
 _VERSION_REFUSED = re.compile(
     r"requires kubeVersion: (.*) which is incompatible with Kubernetes v1\.(\d+)\.\d+(-?)"
 )
@@ -88,7 +101,7 @@ class HelmStep(NamedTuple):
             present = {each["metadata"]["name"] for each in target.cluster.api.items(DEFINITIONS, brief=True)}
             target.define(each for each in self.definitions if each.body["metadata"]["name"] not in present)
         try:
-            self.command.deploy(target)
+            self.command.deploy(target._replace(watch=_patient(target)))
         except CommandFailed as fault:
             fault.message += _version_advice(fault.message, target.cluster.private)
             raise
@@ -116,6 +129,17 @@ class HelmStep(NamedTuple):
                 target.doubt(
                     short_title(manifest.body), f"{said}. Helm 3 installs that, and Helm 4 refuses it."
                 )
+
+
+def _patient(target: Target) -> Callable[[], bool]:
+    """Return a watch that leaves the processor to Helm at first, unless Helm has a hook to wait for."""
+    api, patience = target.cluster.api, Deadline(target.cluster.settings.clock, _PATIENCE)
+
+    def watch() -> bool:
+        hooks = (each for kind in (JOBS, PODS) for each in api.items(kind, brief=True) if is_hook(each))
+        return (patience.left > 0 and not any(hooks)) or target.watch()
+
+    return watch
 
 
 def _repeated(item: Object) -> Iterator[str]:

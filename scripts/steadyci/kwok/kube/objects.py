@@ -54,6 +54,7 @@ AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalp
 JOBS = Resource("batch/v1", "Job", "jobs")
 DAEMONSETS = Resource("apps/v1", "DaemonSet", "daemonsets")
 REPLICASETS = Resource("apps/v1", "ReplicaSet", "replicasets")
+CONTROLLER_REVISIONS = Resource("apps/v1", "ControllerRevision", "controllerrevisions")
 WORKLOADS = (
     Resource("apps/v1", "Deployment", "deployments"),
     DAEMONSETS,

@@ -186,7 +186,10 @@ class CaseRun:
             if not self._deadline.left:
                 limit = format_duration(self._deadline.seconds)
                 raise self._failure(f"Not settled within the timeout of {limit}.")
-            self._start_pods(deployed)
+            # Only a workload that is still rolling out waits for its pods to start, and each start is costly.
+            self._start_pods(
+                deployed if available or self.verdict.failures else placement.without_placed(deployed)
+            )
             pause()
 
     def _look(self) -> DeployState:

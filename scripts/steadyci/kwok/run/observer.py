@@ -16,6 +16,7 @@ from steadyci.kwok.kube.objects import (
     SERVICE_ACCOUNTS,
     WORKLOADS,
     Object,
+    Resource,
     is_hook,
     owners,
     uid,
@@ -51,17 +52,13 @@ class Observer:
 
     def look(self) -> DeployState:
         api = self._api
-        made = self._cluster.made_by_deploy([item for kind in (*WORKLOADS, PODS) for item in api.items(kind)])
+        made = self._made((*WORKLOADS, PODS))
         pods = [each for each in made if each["kind"] == "Pod"]
         events = api.items(EVENTS, fieldSelector="reason=FailedCreate")
         orphans = self._deleted.update(made)
         holds_devices = any(pod["spec"].get("resourceClaims") and pod["spec"].get("nodeName") for pod in pods)
         return DeployState(
-            [
-                each
-                for each in made
-                if each["kind"] != "Pod" and not each["metadata"].get("deletionTimestamp")
-            ],
+            _live_workloads(made),
             pods,
             {each["involvedObject"].get("uid", ""): each.get("message", "") for each in events},
             device_claims=api.items(DEVICE_CLAIMS) if holds_devices else (),
@@ -69,6 +66,12 @@ class Observer:
             orphans=orphans,
             bare_pods=self._bare_pods,
         )
+
+    def workloads(self, kinds: Sequence[Resource]) -> list[Object]:
+        return _live_workloads(self._made(kinds))
+
+    def _made(self, kinds: Sequence[Resource]) -> list[Object]:
+        return self._cluster.made_by_deploy([item for kind in kinds for item in self._api.items(kind)])
 
     def judged(self, deployed: DeployState) -> DeployState:
         """Return the state without what was set aside, and without what an upgrade has left to be deleted."""
@@ -172,3 +175,7 @@ class Observer:
             for item in items
             for each in pod_sets.read(item, self._setup.expected.kinds).blueprints
         ]
+
+
+def _live_workloads(items: Iterable[Object]) -> list[Object]:
+    return [each for each in items if each["kind"] != "Pod" and not each["metadata"].get("deletionTimestamp")]

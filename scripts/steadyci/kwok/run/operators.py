@@ -31,7 +31,7 @@ class Operators:
         self._observer = observer
         found = workloads.find(cluster, kind)
         self._queues = kueue.Queues(found.unserved)
-        made = list(observer.look().workloads)
+        made = observer.workloads(WORKLOADS if found.autoscalers or found.unserved else [JOBS])
         custom = [pod_sets.with_borrowed_template(each, made, expected.kinds) for each in found.unserved]
         self._found = found._replace(unserved=self._raise_floors([*found.autoscalers, *custom], made, custom))
         # The user's own cluster may have a Kueue, which then decides.

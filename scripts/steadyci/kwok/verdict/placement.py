@@ -184,7 +184,7 @@ def _judge_group(
     setup: CaseSetup,
     found: Placement,
 ) -> None:
-    wanted, ours = _wanted(top), {name_of(node) for node in setup.nodes}
+    ours = {name_of(node) for node in setup.nodes}
     bound = sum(pod["spec"].get("nodeName") in ours for pod in pods)
     # A refusal is costly to explain among many types of node, so pods that fare alike are explained once.
     distinct = {_fate(pod, deployed): pod for pod in pods}
@@ -197,8 +197,23 @@ def _judge_group(
         found.problems.append(
             Problem.of(f"{_progress(top, pods, bound)}:", why, raised, _surge_cure(top, pods, setup))
         )
-    elif bound < max(wanted, len(pods)) or not _rolled_out(top) or _has_spare_pods(top, pods):
+    elif not _is_placed(top, pods, bound):
         found.waiting.append(f"{_progress(top, pods, bound)}: not yet scheduled.")
+
+
+def _is_placed(top: Object, pods: Sequence[Object], bound: int) -> bool:
+    return bound >= max(_wanted(top), len(pods)) and _rolled_out(top) and not _has_spare_pods(top, pods)
+
+
+def without_placed(deployed: DeployState) -> DeployState:
+    """Leave out the pods of the workloads that have all their pods on nodes. A hook's have yet to end."""
+    placed = {
+        uid(pod)
+        for top, pods in groups(deployed)
+        if not is_hook(top) and _is_placed(top, pods, sum("nodeName" in pod["spec"] for pod in pods))
+        for pod in pods
+    }
+    return deployed._replace(pods=[pod for pod in deployed.pods if uid(pod) not in placed])
 
 
 def _fate(pod: Object, deployed: DeployState) -> tuple[object, ...]:
