@@ -1,5 +1,7 @@
 """What makes a case fast must hide nothing: no leftover object, and no unknown field."""
 
+from pathlib import Path
+
 import pytest
 
 from steadyci.core.clock import Clock, Deadline
@@ -44,6 +46,7 @@ def test_only_a_kind_that_surely_did_not_change_is_passed_over(now, changed):
 def test_an_etcd_that_does_not_answer_tells_nothing(tmp_path):
     assert etcd.revisions(str(tmp_path / "absent")) is None
     assert etcd.delete_all(str(tmp_path / "absent"), [PODS]) == []
+    assert not etcd.delete_namespaces(str(tmp_path / "absent"), ["team"])
 
 
 @pytest.fixture
@@ -68,16 +71,45 @@ def test_clearing_leaves_what_was_older_and_frees_what_the_api_server_reserved(p
         thing("Pod", "held", metadata={"finalizers": ["example.com/held"]}, spec=template["spec"]),
         thing("Node", "node", status={"capacity": {"pods": "9"}}),
         thing("Secret", "newer"),
+        thing("Namespace", "team"),  # Its name starts that of an older one.
+        thing("ConfigMap", "inside", metadata={"namespace": "team"}),
         thing("Service", "web", spec={"type": "NodePort", "ports": [{"port": 80, "nodePort": 30080}]}),
     ]
-    cluster.create(thing("Secret", "older"))
+    cluster.create(thing("Secret", "older"), thing("Namespace", "team-older"))
     inventory = Inventory(client, private=True, etcd_socket=plane.etcd_socket)
-    for _ in range(2):  # The second round needs the Service's port again.
+    for _ in range(2):  # The second round needs the Service's port and the names again.
         cluster.create(*deploy)
         assert inventory.restore(None, Deadline(clock, 60), lambda: clock.sleep(0.05)) == []
         kinds = "deploy,sts,ds,jobs,rc,nodes,secrets,services"
         assert set(cluster.get(kinds)) == {"older", "kubernetes"}
         assert "held" not in cluster.get("pods")
+        assert {"team", "team-older"} & set(cluster.get("namespaces")) == {"team-older"}
+
+
+@pytest.mark.parametrize(
+    ("namespace", "more", "code", "said"),
+    [
+        ("team", "", 0, "1 case passed."),
+        ("default", "", 0, "1 case passed."),
+        ("Team_A", "", 1, 'The chart\'s namespace cannot be made: Namespace "Team_A" is invalid'),
+        (
+            "team",
+            "{apiVersion: v1, kind: Namespace, metadata: {name: team}}",
+            1,
+            '"team" in namespace "" exists',
+        ),
+    ],
+    ids=["new", "present", "misnamed", "also in the chart"],
+)
+def test_a_chart_gets_its_namespace_as_from_helm(job, namespace, more, code, said):
+    needs.program("helm")
+    control_plane_programs()
+    job.clock = Clock()
+    write("chart/Chart.yaml", {"apiVersion": "v2", "name": "app", "version": "1.0.0"})
+    write("chart/templates/pod.yaml", pod(gpus=1))
+    Path("chart/templates/more.yaml").write_text(more)
+    result = job("kwok-test", chart="chart", namespace=namespace, hardware="eks/h100")
+    assert result.code == code and said in result.reason, result.log
 
 
 def test_helm_never_waits_for_us_to_finish_its_hook(job, monkeypatch):

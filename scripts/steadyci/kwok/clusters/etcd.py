@@ -29,14 +29,28 @@ def delete_all(socket_path: str, kinds: Collection[Resource]) -> list[Resource]:
     """Delete every object of the kinds that allow it, and return those kinds. Watchers see each one go."""
     allowed = [each for each in _SELF_CONTAINED if each in kinds]
     words = {plural: word for word, plural in _OTHER_WORDS.items()}
-    folders = (f"/registry/{words.get(each.plural, each.plural)}".encode() for each in allowed)
+    folders = (f"/registry/{words.get(each.plural, each.plural)}" for each in allowed)
     # A range ends before its last key, and 0 is the character after the slash.
-    ranges = [
-        {"key": base64.b64encode(each + b"/").decode(), "range_end": base64.b64encode(each + b"0").decode()}
-        for each in folders
-    ]
+    ranges = [{"key": _encoded(f"{each}/"), "range_end": _encoded(f"{each}0")} for each in folders]
+    return allowed if _delete(socket_path, ranges) else []
+
+
+def delete_namespaces(socket_path: str, names: Iterable[str]) -> bool:
+    """Return whether they are gone. What they hold stays.
+
+    Once it has deleted a namespace itself, the API server looks that name up at every write for 30 s:
+    https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/admission/plugin/namespace/lifecycle/admission.go
+    """
+    return _delete(socket_path, [{"key": _encoded(f"/registry/namespaces/{name}")} for name in names])
+
+
+def _delete(socket_path: str, ranges: Sequence[Mapping[str, str]]) -> bool:
     request = {"success": [{"request_delete_range": each} for each in ranges]}
-    return allowed if allowed and _post(socket_path, "txn", request).get("succeeded") else []
+    return bool(ranges and _post(socket_path, "txn", request).get("succeeded"))
+
+
+def _encoded(key: str) -> str:
+    return base64.b64encode(key.encode()).decode()
 
 
 def _post(socket_path: str, method: str, request: object) -> Any:

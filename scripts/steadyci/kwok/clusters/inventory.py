@@ -147,6 +147,10 @@ class Inventory:
         altered = self._altered(entries, untouched) if self._private else []
         namespaces: dict[str, Entry] = {}
         unwanted = self._to_delete(entries, roots, namespaces)
+        names = [each.item["metadata"]["name"] for each in namespaces.values()]
+        if self._etcd_socket and etcd.delete_namespaces(self._etcd_socket, names):
+            unwanted = [each for each in unwanted if uid(each.item) not in namespaces]
+            namespaces.clear()
         # A controller may make one more before it learns that the owner has gone.
         kinds = list(dict.fromkeys([*(each.resource for each in unwanted), PODS]))
 

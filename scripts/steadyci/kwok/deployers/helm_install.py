@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from steadyci.core import files
 from steadyci.core.clock import Deadline
-from steadyci.core.errors import Failed
+from steadyci.core.errors import Failed, Refused
+from steadyci.kwok.clusters.cluster import Cluster
 from steadyci.kwok.deployers import helm_release, manifests, secret_values
 from steadyci.kwok.deployers.applier import Manifest
 from steadyci.kwok.deployers.command import Command, CommandFailed
@@ -20,6 +21,7 @@ from steadyci.kwok.kube import demand, kubeyaml
 from steadyci.kwok.kube.objects import (
     DEFINITIONS,
     JOBS,
+    NAMESPACES,
     PODS,
     SECRETS,
     Kind,
@@ -72,17 +74,15 @@ class Helm:
             self._flags.append("--server-side=false")
 
     def install(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
-        command = self._run("install", chart, release, variables, "--create-namespace")
+        command = self._run("install", chart, release, variables)
         return HelmStep(command, release, chart.definitions(release.options))
 
     def upgrade(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         """Helm leaves a chart's `crds` folder out of an upgrade."""
         return HelmStep(self._run("upgrade", chart, release, variables), release, ())
 
-    def _run(
-        self, verb: str, chart: Chart, release: Release, variables: Mapping[str, str], *more: str
-    ) -> Command:
-        arguments = [*self._command, verb, release.name, chart.path, *release.options, *self._flags, *more]
+    def _run(self, verb: str, chart: Chart, release: Release, variables: Mapping[str, str]) -> Command:
+        arguments = [*self._command, verb, release.name, chart.path, *release.options, *self._flags]
         return Command("chart", f"helm {verb}", arguments, variables)
 
 
@@ -97,6 +97,7 @@ class HelmStep(NamedTuple):
 
     def deploy(self, target: Target) -> None:
         target.hide(self.release.passwords())
+        _create_namespace(target.cluster, self.release.namespace)
         if self.definitions:  # Helm 4 would create them and go on without waiting.
             present = {each["metadata"]["name"] for each in target.cluster.api.items(DEFINITIONS, brief=True)}
             target.define(each for each in self.definitions if each.body["metadata"]["name"] not in present)
@@ -129,6 +130,17 @@ class HelmStep(NamedTuple):
                 target.doubt(
                     short_title(manifest.body), f"{said}. Helm 3 installs that, and Helm 4 refuses it."
                 )
+
+
+def _create_namespace(cluster: Cluster, name: str) -> None:
+    """Do as `--create-namespace` does, for which Helm would first read the whole schema of the core API."""
+    try:
+        cluster.api.create(
+            NAMESPACES, {"metadata": {"name": name, "labels": {"name": name, **cluster.labels}}}
+        )
+    except Refused as error:
+        why = (error.detail or error.message).rstrip(".")
+        raise Failed(f"The chart's namespace cannot be made: {why}. Correct the input namespace.") from None
 
 
 def _patient(target: Target) -> Callable[[], bool]:

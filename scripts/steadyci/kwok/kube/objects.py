@@ -34,6 +34,7 @@ class Resource(NamedTuple):
 
 
 NODES = Resource("v1", "Node", "nodes", namespaced=False)
+NAMESPACES = Resource("v1", "Namespace", "namespaces", namespaced=False)
 PODS = Resource("v1", "Pod", "pods")
 EVENTS = Resource("v1", "Event", "events")
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")

@@ -5,14 +5,23 @@ from typing import NamedTuple
 
 from steadyci.kwok.clusters.cluster import Cluster
 from steadyci.kwok.kube import pod_sets
-from steadyci.kwok.kube.objects import JOBS, WORKLOADS, Object, is_hook, job_width, short_title, title, uid
+from steadyci.kwok.kube.objects import (
+    JOBS,
+    NAMESPACES,
+    WORKLOADS,
+    Object,
+    is_hook,
+    job_width,
+    short_title,
+    title,
+    uid,
+)
 from steadyci.kwok.kube.operators import kueue, scalers
 from steadyci.kwok.kube.pod_sets import PodSet
 from steadyci.kwok.model import DeployFailed, DeployKind, Expected, Problem
 from steadyci.kwok.run import workloads
 from steadyci.kwok.run.observer import Observer
 from steadyci.kwok.simulate import stand_ins
-from steadyci.kwok.simulate.assumed_objects import NAMESPACES
 
 
 class StandIns(NamedTuple):

@@ -8,10 +8,18 @@ from steadyci.kwok.hardware import nvidia
 from steadyci.kwok.kube import claims
 from steadyci.kwok.kube.api import Api, Create
 from steadyci.kwok.kube.nodes import Node
-from steadyci.kwok.kube.objects import CLAIMS, DEVICE_CLAIMS, DRA_API, Object, Resource, lookup, uid
+from steadyci.kwok.kube.objects import (
+    CLAIMS,
+    DEVICE_CLAIMS,
+    DRA_API,
+    NAMESPACES,
+    Object,
+    Resource,
+    lookup,
+    uid,
+)
 from steadyci.kwok.model import DRA, GPU_OPERATOR, Assumed, Problem
 
-NAMESPACES = Resource("v1", "Namespace", "namespaces", namespaced=False)
 RUNTIME_CLASSES = Resource("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", namespaced=False)
 PRIORITY_CLASSES = Resource("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
 SLICES = Resource(DRA_API, "ResourceSlice", "resourceslices", namespaced=False)
