@@ -1,4 +1,4 @@
-"""The one retry policy and the one polling loop.
+"""The one retry policy.
 
 backoff can only sleep in real time (https://github.com/litl/backoff/blob/master/backoff/_sync.py). So it is
 given intervals of zero, and its `on_backoff` hook waits on the clock that was passed in.

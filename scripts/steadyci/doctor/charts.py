@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from steadyci.core import files
 from steadyci.core.errors import Failed
-from steadyci.kwok import chart
+from steadyci.kwok import chart_metadata
 
 _NOT_OURS = {"node_modules", "vendor", "third_party", "testdata", "fixtures", "site-packages"}
 _OTHER_KIND = re.compile(r"(?m)^kind: *(?!.*CustomResourceDefinition)\S")
@@ -37,8 +37,10 @@ def find(root: str) -> Iterator[Chart]:
             continue
         inner[:] = [name for name in inner if name not in ("charts", "templates")]
         with contextlib.suppress(Failed):  # It may be a template from which a build makes the chart.
-            fields = chart.metadata(folder)
-            if fields.text("type") != "library" and (chart.dependencies(folder) or _may_have_pods(folder)):
+            fields = chart_metadata.metadata(folder)
+            if fields.text("type") != "library" and (
+                chart_metadata.dependencies(folder) or _may_have_pods(folder)
+            ):
                 values = (
                     files.read_text(os.path.join(folder, "values.yaml")) if "values.yaml" in names else ""
                 )

@@ -1,4 +1,4 @@
-"""What can be known of a Helm chart without Helm: where it is, its dependencies and its values files."""
+"""Finds a Helm chart and its values files, without Helm."""
 
 import glob
 import os
@@ -9,11 +9,8 @@ from typing import NamedTuple
 
 from steadyci.core import files
 from steadyci.core.errors import Failed
-from steadyci.core.fields import Fields
 from steadyci.core.text import join_some
-from steadyci.core.yamlfile import Map
 from steadyci.kwok import paths
-from steadyci.kwok.kube import kubeyaml
 
 _VALUES_LIMIT = 16 * files.MEGABYTE  # Helm refuses a chart with a file of even a third of this.
 
@@ -44,17 +41,6 @@ class ChartSettings(NamedTuple):
         return {f"{subject}:{label}" if label else subject: (label, path) for label, path in found.items()}
 
 
-class Dependency(NamedTuple):
-    name: str
-    repository: str
-
-    def local_folder(self, chart: str) -> str:
-        """Return where a `file://` dependency lies, or nothing for any other."""
-        if not self.repository.startswith("file://"):
-            return ""
-        return os.path.normpath(os.path.join(chart, self.repository.removeprefix("file://")))
-
-
 def is_remote(chart: str) -> bool:
     return chart.startswith(("oci://", "https://", "http://"))
 
@@ -78,37 +64,6 @@ def locate(chart: str, root: str) -> str:
         else "Check out the repository first."
     )
     raise Failed(f"Input chart is {chart!r}, {problem}. {fix}")
-
-
-def metadata(chart: str, name: str = "Chart.yaml") -> Fields:
-    path = os.path.join(chart, name)
-    found = next(iter(kubeyaml.parse_all(files.read_text(path), path)), Map())
-    if not isinstance(found, Map):
-        raise Failed("Expected `key: value` lines.", file=path, line=1)
-    return Fields(found, path)
-
-
-def dependencies(chart: str) -> list[Dependency]:
-    """A chart of API version v1 lists them in requirements.yaml."""
-    names = [
-        name for name in ("Chart.yaml", "requirements.yaml") if os.path.isfile(os.path.join(chart, name))
-    ]
-    listed = (each for name in names for each in metadata(chart, name).sections("dependencies"))
-    return [Dependency(each.text("name"), each.text("repository")) for each in listed]
-
-
-def local_charts(chart: str) -> list[str]:
-    """Return the chart and the `file://` dependencies below it, each after those that it depends on."""
-    found: dict[str, None] = {}
-
-    def visit(folder: str, above: Sequence[str]) -> None:
-        for each in dependencies(folder):
-            if (inner := each.local_folder(folder)) and inner not in (*above, *found):
-                visit(inner, [*above, inner])
-        found[folder] = None
-
-    visit(os.path.abspath(chart), [os.path.abspath(chart)])
-    return list(found)
 
 
 def values_files(chart: str, patterns: Sequence[str], root: str, words: Mapping[str, str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from typing import Any
 from steadyci.core import files
 from steadyci.core.errors import Failed
 from steadyci.kwok import chart as charts
+from steadyci.kwok import chart_metadata
 from steadyci.kwok.deployers import manifests
 from steadyci.kwok.deployers.applier import DEFINITION, Manifest
 from steadyci.kwok.deployers.tools import Tools
@@ -30,7 +31,7 @@ class Chart:
         self._runtime = tools.runtime
         self.path = os.path.abspath(self._pull(chart) if charts.is_remote(chart) else chart)
         if os.path.isdir(self.path):
-            name = charts.metadata(chart).text("name")
+            name = chart_metadata.metadata(chart).text("name")
             self.path = self._with_dependencies(self.path)
         else:
             name = re.sub(r"(?:-v?\d+\.\d.*)?\.t(?:ar\.)?gz$", "", os.path.basename(self.path))
@@ -78,7 +79,7 @@ class Chart:
             return chart
         # Each copy keeps its whole path below this folder, so that relative `file://` paths still hold.
         top = os.path.join(self._scratch, "charts")
-        folders = charts.local_charts(chart)
+        folders = chart_metadata.local_charts(chart)
         for folder in filter(os.path.isdir, folders):
             ignore = shutil.ignore_patterns(*_NOT_OF_THE_CHART)
             shutil.copytree(
@@ -88,11 +89,11 @@ class Chart:
             os.chmod(folder, 0o700)
         for folder in filter(_lacks_dependencies, folders):
             self._runtime.report.info(f"Fetching the dependencies of {os.path.relpath(folder)}.")
-            options = self._repository_options(charts.dependencies(folder))
+            options = self._repository_options(chart_metadata.dependencies(folder))
             self._fetch("the chart's dependencies", ["dependency", "build", top + folder, *options])
         return top + chart
 
-    def _repository_options(self, dependencies: Sequence[charts.Dependency]) -> list[str]:
+    def _repository_options(self, dependencies: Sequence[chart_metadata.Dependency]) -> list[str]:
         """Helm honours Chart.lock only for repositories that were added. The user's own keep their logins."""
         own = self._own_repositories()
         entries = {}
@@ -130,4 +131,4 @@ def _lacks_dependencies(chart: str) -> bool:
         archives = glob.glob(f"{vendored}/{glob.escape(name)}-[v0-9]*.tgz")
         return bool(archives) or os.path.isdir(os.path.join(chart, "charts", name))
 
-    return any(each.repository and not is_there(each.name) for each in charts.dependencies(chart))
+    return any(each.repository and not is_there(each.name) for each in chart_metadata.dependencies(chart))

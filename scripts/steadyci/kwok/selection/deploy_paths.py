@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from steadyci.core.report import Report
-from steadyci.kwok import chart, kustomizations, paths
+from steadyci.kwok import chart, chart_metadata, kustomizations, paths
 from steadyci.kwok.chart import ChartSettings
 from steadyci.kwok.paths import KINDS_FILE
 from steadyci.kwok.selection.change import Change
@@ -20,7 +20,7 @@ def of_chart(settings: ChartSettings) -> list[str]:
     if chart.is_remote(settings.chart) or not settings.chart:
         return list(settings.values)
     # A values file inside the chart is covered by the chart's folder.
-    return [*map(glob.escape, chart.local_charts(settings.chart)), *settings.values]
+    return [*map(glob.escape, chart_metadata.local_charts(settings.chart)), *settings.values]
 
 
 def others(listed: Sequence[str], kinds_file: str) -> list[str]:
