@@ -125,7 +125,8 @@ def test_helm_never_waits_for_us_to_finish_its_hook(job, monkeypatch):
     assert (result.code, result.reason) == (0, "1 case passed."), result.log
 
 
-def test_a_chart_with_an_unknown_field_fails_in_a_hook_too(job):
+@pytest.mark.parametrize("env", [{}, {"HELM_DRIVER": "configmap"}])
+def test_a_chart_with_an_unknown_field_fails_in_a_hook_too(job, env):
     needs.program("helm")
     control_plane_programs()
     job.clock = Clock()
@@ -139,7 +140,7 @@ def test_a_chart_with_an_unknown_field_fails_in_a_hook_too(job):
         file.write(filled)
     write("chart/ci/hook-values.yaml", {"annotation": "helm.sh/hook"})
     write("chart/ci/plain-values.yaml", {"annotation": "note"})
-    result = job("kwok-test", chart="chart", hardware="eks/h100")
+    result = job("kwok-test", chart="chart", hardware="eks/h100", env=env)
     assert (result.code, len(result.value("failed"))) == (1, 2), result.log
     assert all("nodeSelecter" in each["reason"] for each in results("kwok-results").values())
 

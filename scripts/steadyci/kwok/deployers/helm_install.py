@@ -83,7 +83,8 @@ class Helm:
 
     def _run(self, verb: str, chart: Chart, release: Release, variables: Mapping[str, str]) -> Command:
         arguments = [*self._command, verb, release.name, chart.path, *release.options, *self._flags]
-        return Command("chart", f"helm {verb}", arguments, variables)
+        # We read what was rendered from the release's Secret, which another driver would not write.
+        return Command("chart", f"helm {verb}", arguments, {**variables, "HELM_DRIVER": "secret"})
 
 
 class HelmStep(NamedTuple):
