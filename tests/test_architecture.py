@@ -31,7 +31,8 @@ FEATURES = {
     "kwok.paths": "",
     "kwok.kube": "kwok.facts kwok.paths",
     "kwok.model": "kwok.kube",
-    "kwok.chart": "kwok.kube kwok.paths",
+    "kwok.chart": "kwok.paths",
+    "kwok.chart_metadata": "kwok.kube",
     "kwok.kustomizations": "kwok.kube",
     "kwok.hardware": "kwok.paths kwok.model kwok.kube kwok.facts kwok.folders",
     "kwok.nodes": "kwok.hardware kwok.kube",
@@ -39,13 +40,13 @@ FEATURES = {
     "kwok.verdict": "kwok.model kwok.kube gate",
     "kwok.clusters": "kwok.model kwok.kube kwok.simulate",
     "kwok.deployers": "kwok.model kwok.kube kwok.clusters kwok.chart kwok.kustomizations kwok.paths "
-    "gate triage.classify",
+    "kwok.chart_metadata gate triage.classify",
     "kwok.selection": "kwok.model kwok.kube kwok.hardware kwok.chart kwok.kustomizations "
-    "kwok.folders kwok.paths gate",
+    "kwok.chart_metadata kwok.folders kwok.paths gate",
     "kwok.run": "kwok.model kwok.kube kwok.hardware kwok.simulate kwok.verdict kwok.clusters kwok.deployers "
     "kwok.selection kwok.facts kwok.folders kwok.paths gate",
     "doctor": "kwok.chart kwok.clusters kwok.hardware kwok.kube kwok.kustomizations kwok.paths "
-    "kwok.selection runners triage.classify",
+    "kwok.chart_metadata kwok.selection runners triage.classify",
 }
 MAY_IMPORT = {
     "": {"compat"},
