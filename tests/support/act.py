@@ -1,5 +1,6 @@
 """Runs workflows under act, in host mode, from a repository that is not ours."""
 
+import functools
 import json
 import os
 import shutil
@@ -23,6 +24,19 @@ def copy_suite(target):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(ROOT / name, target / name)
     return target
+
+
+@functools.cache
+def without_terminals():
+    """Words to put before act, so that it cannot open a terminal and gives each step a pipe, as GitHub does.
+
+    When a step fails, act closes its terminal without reading the last output:
+    https://github.com/nektos/act/blob/0802e7e361f1cced6194d6e7e1fb8c59bedec7e2/pkg/container/host_environment.go
+    The mount is seen only by act. It takes root, so any other user keeps that rare loss.
+    """
+    script = f'{shutil.which("mount")} --bind /dev/null /dev/ptmx && exec "$@"'
+    words = [shutil.which("unshare"), "--mount", "/bin/sh", "-c", script, "sh"]
+    return words if words[0] and subprocess.run([*words, "true"], capture_output=True).returncode == 0 else []
 
 
 @dataclass
@@ -91,7 +105,7 @@ class Act:
         for option, pairs in options.items():
             command += [f"--{option}={name}={value}" for name, value in pairs.items()]
         done = subprocess.run(
-            command,
+            [*without_terminals(), *command],
             cwd=self.repo,
             env={
                 "PATH": self.path,
