@@ -54,7 +54,8 @@ class Cluster(ABC):
 
     def create(self, resource: Resource, item: Object) -> Object:
         """Create an object that goes with the case. The result is empty when one of that name exists."""
-        return self.api.create(resource, {**item, "metadata": {**item["metadata"], "labels": self.labels}})
+        labels = {**item["metadata"].get("labels", {}), **self.labels}
+        return self.api.create(resource, {**item, "metadata": {**item["metadata"], "labels": labels}})
 
     def confirm(self) -> None:
         """Raise `Unavailable` unless the case had the cluster to itself up to now. A pass waits for this."""

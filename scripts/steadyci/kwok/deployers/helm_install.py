@@ -136,9 +136,7 @@ class HelmStep(NamedTuple):
 def _create_namespace(cluster: Cluster, name: str) -> None:
     """Do as `--create-namespace` does, for which Helm would first read the whole schema of the core API."""
     try:
-        cluster.api.create(
-            NAMESPACES, {"metadata": {"name": name, "labels": {"name": name, **cluster.labels}}}
-        )
+        cluster.create(NAMESPACES, {"metadata": {"name": name, "labels": {"name": name}}})
     except Refused as error:
         why = (error.detail or error.message).rstrip(".")
         raise Failed(f"The chart's namespace cannot be made: {why}. Correct the input namespace.") from None
