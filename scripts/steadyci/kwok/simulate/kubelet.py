@@ -5,7 +5,7 @@ from collections.abc import Collection
 from steadyci.core.clock import Clock, Deadline
 from steadyci.core.timestamps import format_timestamp
 from steadyci.kwok.kube.api import Api
-from steadyci.kwok.kube.objects import LONG_AGO, NODES, PODS, Object, is_hook, job_width, owners, uid
+from steadyci.kwok.kube.objects import JOBS, LONG_AGO, NODES, PODS, Object, is_hook, job_width, owners, uid
 from steadyci.kwok.model import DeployState
 
 HEARTBEAT = 15.0
@@ -36,12 +36,14 @@ def update_pods(api: Api, deployed: DeployState, nodes: Collection[str]) -> None
     """Pods become ready and stay so, which keeps their room taken. Only Helm's hooks finish."""
     hooks = {uid(each) for each in (*deployed.workloads, *deployed.pods) if is_hook(each)}
     partial = {uid(each) for each in deployed.workloads if uid(each) in hooks and _lacks_pods(each, deployed)}
+    # A Job that was made between the listing of Jobs and that of pods may be a hook. The next look tells.
+    held = partial | _unlisted_jobs(deployed)
     for pod in deployed.pods:
         if pod["spec"].get("nodeName") not in nodes:
             continue
         if pod["metadata"].get("deletionTimestamp"):
             api.delete(PODS, {"metadata": {**pod["metadata"], "finalizers": None}})
-        elif pod["status"].get("phase") == "Pending" and not partial.intersection(owners(pod)):
+        elif pod["status"].get("phase") == "Pending" and not held.intersection(owners(pod)):
             finished = bool(hooks.intersection([uid(pod), *owners(pod)]))
             # With an old time, no minReadySeconds is waited out.
             ready = {"status": str(not finished), "lastTransitionTime": LONG_AGO}
@@ -53,6 +55,15 @@ def update_pods(api: Api, deployed: DeployState, nodes: Collection[str]) -> None
             api.patch(
                 f"{PODS.path_of(pod)}/status", {"metadata": unchanged, "status": status}, "strategic-merge"
             )
+
+
+def _unlisted_jobs(deployed: DeployState) -> set[str]:
+    return {
+        each["uid"]
+        for pod in deployed.pods
+        for each in pod["metadata"].get("ownerReferences") or ()
+        if (each["apiVersion"], each["kind"]) == (JOBS.api_version, JOBS.kind)
+    }.difference(map(uid, deployed.workloads))
 
 
 def _lacks_pods(job: Object, deployed: DeployState) -> bool:
