@@ -8,7 +8,6 @@ from collections import Counter
 
 import pytest
 
-from steadyci import compat
 from tests.support import ROOT
 
 PACKAGE = ROOT / "scripts/steadyci"
@@ -49,8 +48,7 @@ FEATURES = {
     "kwok.chart_metadata kwok.selection runners triage.classify",
 }
 MAY_IMPORT = {
-    "": {"compat"},
-    "compat": {"commands", "core", *FEATURES},
+    "": set(),
     "launcher": {"cli", "core"},
     "cli": {"commands", "core", "overview"},
     "overview": {"commands"},
@@ -152,14 +150,7 @@ def test_no_feature_sees_the_context():
     users = {
         module.split(".")[0] for module, text in SOURCES.items() if re.search(r"\b(Context|ctx)\b", text)
     }
-    assert users == {"commands", "compat", "core"}
-
-
-def test_our_own_code_uses_no_old_path():
-    old = {f"{module}.{name}".rstrip(".") for module, names in compat.MOVED.items() for name in names}
-    used = {name for text in SOURCES.values() for name in imports(text)}
-    gone = {module for module, names in compat.MOVED.items() if "" in names}
-    assert {name for name in used if name in old or name.rpartition(".")[0] in gone} == set()
+    assert users == {"commands", "core"}
 
 
 def test_one_module_each_tells_the_time_retries_and_speaks_http():
