@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from steadyci.core.errors import Failed
-from steadyci.remote import download
+from steadyci.remote.transfers import download
+from steadyci.remote.transfers.upload import Packed
+from steadyci.remote.transfers.workspace import Workspace
 
 LIST = "find . ! -type d | sort | sed 's/^/has /'"
 
@@ -176,7 +178,12 @@ def test_a_download_writes_nowhere_but_where_it_was_asked_to(tmp_path, entry, me
     (tmp_path / "got/out/local-link").symlink_to(tmp_path / "outside")
     before = sorted(tmp_path.rglob("*"))
     with pytest.raises(Failed, match=message):
-        download.unpack(archive(entry[0].format(tmp=tmp_path), *entry[1:]), ["out"], str(tmp_path / "got"))
+        download.unpack(
+            archive(entry[0].format(tmp=tmp_path), *entry[1:]),
+            ["out"],
+            str(tmp_path / "got"),
+            Workspace(Packed(0, {}, []), io.BytesIO(), 0),
+        )
     assert sorted(tmp_path.rglob("*")) == before
 
 

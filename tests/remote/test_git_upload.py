@@ -1,13 +1,14 @@
 """`upload: ., .git`, unpacked and then read by the real git."""
 
 import io
+import os
 import shutil
 import tarfile
 
 import pytest
 
 from steadyci.core.errors import Failed
-from steadyci.remote import upload
+from steadyci.remote.transfers import upload
 from tests.support.git import commit, git
 
 LOCAL = ("-c", "protocol.file.allow=always")
@@ -34,7 +35,7 @@ def send(tmp_path, monkeypatch):
     def run(checkout, *patterns):
         monkeypatch.chdir(checkout)
         archive = io.BytesIO()
-        upload.pack(patterns, archive)
+        upload.pack(patterns, archive, os.environ)
         monkeypatch.chdir(tmp_path)
         shutil.rmtree(tmp_path / "runner")  # The machine cannot reach what stayed behind.
         archive.seek(0)

@@ -4,7 +4,7 @@ import random
 import subprocess
 from pathlib import PurePosixPath
 
-from steadyci.remote import patterns
+from steadyci.remote.transfers import patterns
 
 NAMES = ("a", "b.c", "a+b", "[1]", "(x|y)", "^$", "a\\b", ".h", "{1}", "1")
 GLOBS = ("*", "**", "*.c", "?", "[ab]", "[!a]", "[0-9]", "a*", "*]", "[", "[9-0]")

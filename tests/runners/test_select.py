@@ -5,7 +5,7 @@ import random
 import pytest
 
 from steadyci.core.errors import Failed
-from steadyci.runners import routes
+from steadyci.runners import routes_file
 from tests.support import ROOT
 from tests.support.runners import FIRST, ROUTES, SECOND
 
@@ -153,7 +153,7 @@ def test_a_wrong_routes_file_names_its_line(job, tmp_path, text, said):
 def test_the_frozen_routes_file_opens_however_it_was_saved(tmp_path, encoding):
     text = (ROOT / "tests/formats/runner-routes-v1.yml").read_text()
     (tmp_path / "r.yml").write_text(text, encoding, newline="\r\n")
-    pools = routes.read(str(tmp_path / "r.yml")).pools
+    pools = routes_file.read(str(tmp_path / "r.yml")).pools
     assert {name: [route.labels for route in listed] for name, listed in pools.items()} == {
         "gpu": [(FIRST,), (SECOND,)],
         "big": [("self-hosted", "A100"), ("h100",)],
@@ -168,7 +168,7 @@ def test_a_mangled_routes_file_is_read_or_refused(tmp_path):
             text[dice.randrange(len(text))] = dice.choice(["", *"[]{}:-,#&*!\n 1~'"])
         (tmp_path / "r.yml").write_text("".join(text))
         try:
-            pools = routes.read(str(tmp_path / "r.yml")).pools
+            pools = routes_file.read(str(tmp_path / "r.yml")).pools
             assert all(listed and all(all(route.labels) for route in listed) for listed in pools.values())
         except Failed as error:
             refused += 1

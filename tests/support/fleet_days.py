@@ -6,6 +6,7 @@ from typing import NamedTuple
 from steadyci.github import marker
 from steadyci.runners import incident
 from tests.standins.github_world import Spec
+from tests.support import ROOT
 from tests.support.player import Player
 from tests.support.runners import (
     DAY,
@@ -67,7 +68,8 @@ def at(hour, minute=0):
 
 def watch_player(repo, schedule, workflow="runner-watch.yml"):
     """Play an example workflow in `repo`, where `runner-select` routes each job that asks."""
-    player = Player(repo.job, repo.github, workflow, NAMES, schedule, routes=repo.routes)
+    text = (ROOT / "examples/workflows" / workflow).read_text()
+    player = Player(repo.job, repo.github, text, NAMES, schedule, routes=repo.routes)
     player.on_unrouted = lambda run_id: repo.github.route(run_id, repo.select().outputs["label"])
     return player
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from steadyci.core import secrets
 from steadyci.triage.classify.classifier import Classifier, Judgement
 from steadyci.triage.classify.rules import builtin
 from steadyci.triage.logs import steps
 from steadyci.triage.logs.steps import Period
-from steadyci.triage.logs.tokens import hide_tokens
 from tools import pack_rules
 
 OUTAGE = "curl: (22) The requested URL returned error: 503"
@@ -244,7 +244,7 @@ def test_anything_shaped_like_a_token_is_hidden(form, secret):
     ],
 )
 def test_ordinary_words_are_not_hidden(text):
-    assert hide_tokens(text) == text
+    assert secrets.hide_in(text) == text
 
 
 def test_a_secret_is_hidden_before_the_line_is_cut():

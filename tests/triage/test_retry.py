@@ -281,7 +281,14 @@ HANGS = "echo started; [ $STEADYCI_ATTEMPT = 2 ] || sleep 60"
 
 @pytest.mark.parametrize(
     "limit, when",
-    [("timeout", "at its timeout of 0.5 s"), ("silence", "after it had printed nothing for 0.5 s")],
+    [
+        ("timeout", "at its timeout of 0.5 s"),
+        (
+            "silence",
+            "after it had printed nothing for 0.5 s. If it was at work, a program may be buffering its "
+            "output. Run that with `stdbuf -oL`",
+        ),
+    ],
 )
 def test_a_hang_is_repeated_only_if_that_is_asked_for(job, limit, when):
     result = job("retry", run=HANGS, **{limit: "0.5"})

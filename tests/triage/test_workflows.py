@@ -79,10 +79,12 @@ jobs:
     steps:
       - id: fetch
         uses: OWNER/steadyci/actions/retry@v1
+        env:
+          MIRROR: {downloads.url}
         with:
           retry-delays: "0"
           run: |
-            curl -fsS {downloads.url}/files/demo-1.0-py3-none-any.whl -o demo.whl
+            curl -fsS "$MIRROR"/files/demo-1.0-py3-none-any.whl -o demo.whl
             echo "file=demo.whl" >>"$GITHUB_OUTPUT"
             echo "WHERE=here" >>"$GITHUB_ENV"
       - env:

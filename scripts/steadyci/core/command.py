@@ -124,6 +124,7 @@ class Command(NamedTuple):
 
     `checks` lists the parts of `run` that refuse inputs together, by raising `Failed`, with no side effect.
     `doctor` runs them on a workflow's steps. It skips one that reads an expression, so each reads few inputs.
+    A command that `judges_runner` comes before the job's own work, so for it a full disk is an outage.
     """
 
     name: str
@@ -136,6 +137,7 @@ class Command(NamedTuple):
     last_step: LastStep | None = None
     needs: Needs = Needs()
     checks: Sequence[Callable[[Context], object]] = ()
+    judges_runner: bool = False
 
     @property
     def all_outputs(self) -> tuple[Output, ...]:

@@ -70,6 +70,7 @@ class Console(Redactor):
     def _pass_on(self, data: bytes) -> None:
         if not data:
             return
+        self.hide_masked(data)  # The runner will not obey these lines, but would print them.
         if self.on_runner and not self._resume:
             stop, self._resume = protocol.pause()
             _emit(self._out, encode(stop))

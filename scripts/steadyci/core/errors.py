@@ -55,6 +55,10 @@ class Failed(SteadyError):
         return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}"
 
 
+class DiskFull(Failed):
+    """One of the runner's files could not be written for lack of space."""
+
+
 class Faults(Failed):
     """Several failures, reported in one run."""
 

@@ -21,6 +21,19 @@ def escape(text: str) -> str:
     return re.sub(r"(?<![A-Za-z0-9])@|#(?=\d)|:(?=//)|\bwww(?=\.)|\bGH(?=-\d)", r"\g<0>&#8203;", text)
 
 
+def unaltered(text: str) -> str:
+    """Return the text with every character as it is, which takes a code span if any would need an escape.
+
+    The runner hides a secret that only it knows by its exact spelling, which an escape would change.
+    """
+    text = " ".join(text.split())
+    if escape(text) == text:
+        return text
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * (longest_run + 1)
+    return f"{fence} {text} {fence}"
+
+
 def inline(value: object) -> str:
     if isinstance(value, Link):
         url = re.sub(r"[\s()<>|\\]", lambda found: f"%{ord(found[0]):02X}", value.url)

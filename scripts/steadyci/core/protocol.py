@@ -27,6 +27,14 @@ def looks_like_command(text: str) -> bool:
     return "##[" in text or re.search(r"(?:^|[\r\n])\s*::", text) is not None
 
 
+def masked_values(output: bytes) -> list[str]:
+    """Return the values of the `add-mask` commands in a script's output."""
+    if b"add-mask" not in output:
+        return []
+    values = re.findall(r"(?:::add-mask::|##\[add-mask\])([^\r\n]+)", output.decode(errors="replace"))
+    return [value.replace("%0D", "\r").replace("%0A", "\n").replace("%25", "%") for value in values] + values
+
+
 def pause() -> tuple[str, str]:
     """Return the lines to put before and after text that must not be obeyed."""
     token = os.urandom(16).hex()

@@ -1,9 +1,11 @@
-"""Removes known secrets from text."""
+"""Removes known secrets from text, and learns those that a script asks the runner to mask."""
 
 import json
 import re
+from collections.abc import Iterable
 
-SHORTEST = 4  # Hiding anything shorter would shred the log and protect nothing.
+from steadyci.core import protocol, secrets
+from steadyci.core.secrets import SHORTEST
 
 
 class Redactor:
@@ -11,7 +13,7 @@ class Redactor:
 
     def __init__(self) -> None:
         self._secrets: list[str] = []
-        self._public: list[str] = []
+        self._public: set[str] = set()
 
     @property
     def longest_secret(self) -> int:
@@ -28,9 +30,21 @@ class Redactor:
         self._secrets = sorted({*self._secrets, *spellings}, key=len, reverse=True)
         return new
 
+    def hide_all(self, found: Iterable[str]) -> None:
+        for secret in found:
+            self.hide(secret)
+
+    def hide_masked(self, lines: bytes) -> None:
+        """Hide what these whole lines of a script's output ask the runner to mask."""
+        self.hide_all(protocol.masked_values(lines))
+
+    def quote(self, text: str) -> str:
+        """Return another program's words without the secrets that we know, or that they give away."""
+        return secrets.hide_in(self.redact(text))
+
     def keep_visible(self, *texts: str) -> None:
         """Never alter these names or paths of ours, even if a secret happens to be a part of one."""
-        self._public += filter(None, texts)
+        self._public.update(filter(None, texts))
 
     def redact(self, text: str) -> str:
         for secret in self._secrets:

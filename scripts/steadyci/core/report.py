@@ -1,5 +1,6 @@
 """What a command tells its caller: the log, outputs, the step summary and the job's environment."""
 
+import errno
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from typing import BinaryIO
 
 from steadyci.core import columns, markdown, protocol
 from steadyci.core.console import Console
-from steadyci.core.errors import Failed
+from steadyci.core.errors import DiskFull, Failed
 from steadyci.core.text import one_line
 
 # This variable lists the only outputs to write, as act hands all of a last step's outputs to its caller.
@@ -93,6 +94,15 @@ class Report(Console):
         """Write a paragraph to the summary alone."""
         self._summary.append(" ".join(markdown.inline(self._clean(part)) for part in parts) + "\n")
 
+    def summarize_failure(self, message: str) -> None:
+        """Write a message that may quote another program to the summary alone."""
+        text = one_line(self.redact(message))
+        subject, colon, rest = text.partition(": ")
+        if markdown.unaltered(subject) == subject:
+            self._summary.append(f"{subject}{colon}{markdown.unaltered(rest)}\n")
+        else:
+            self._summary.append(f"{markdown.unaltered(text)}\n")
+
     def add_summary(self, text: str) -> None:
         """Add Markdown of our own, in which users' text is already escaped."""
         self._summary.append(self.redact(text))
@@ -131,9 +141,10 @@ class Report(Console):
             with open(path, "a", encoding="utf-8", errors="backslashreplace", newline="") as file:
                 file.write(text)
         except OSError as error:
-            failure = Failed(
-                f"Cannot write to {variable} ({path}): {error.strerror}. Point it at a writable file."
-            )
+            said = f"Cannot write to {variable} ({path}): {error.strerror}."
+            failure = Failed(f"{said} Point it at a writable file.")
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                failure = DiskFull(f"{said} Free some of the runner's disk.")
             if not self._deferring:
                 raise failure from None
             self.write_error = self.write_error or failure

@@ -10,11 +10,12 @@ from steadyci.core.errors import FaultList, SteadyError, Unavailable
 from steadyci.core.report import Report
 from steadyci.core.runtime import Runtime
 from steadyci.core.timeline import Timeline
-from steadyci.remote import download, variables
+from steadyci.remote import variables
 from steadyci.remote.container import Image
 from steadyci.remote.host import Host
 from steadyci.remote.steps import Steps, StepSettings, warn_if_failed
-from steadyci.remote.transfer import Transfers
+from steadyci.remote.transfers import download
+from steadyci.remote.transfers.transfer import Transfers
 from steadyci.triage.classify import rules_file
 from steadyci.triage.classify.classifier import Classifier
 
@@ -60,7 +61,7 @@ class RemoteJob:
         with faults.collect():
             self._variables = _read_variables(settings, runtime)
         with faults.collect():
-            self._transfers.pack(settings.upload)
+            self._transfers.pack(settings.upload, runtime.env)
         with faults.collect():
             if settings.download:
                 download.arguments(settings.download)
@@ -125,6 +126,7 @@ def _read_variables(settings: JobSettings, runtime: Runtime) -> dict[str, str]:
     given = variables.read(settings.env, env)
     for secret in secrets.in_variables(given, env):
         report.mask(secret)
+    report.hide_all(secrets.in_text(f"{settings.setup}\n{settings.script}"))
     if settings.image:
         report.mask(settings.image.login.partition(":")[2])
     for name, value in given.items():

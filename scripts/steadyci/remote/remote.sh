@@ -4,7 +4,7 @@
 # Small records are symbolic links, which appear whole or not at all, even on a full disk.
 
 verb=$1 token=$2 id=${3-}
-work=$HOME/steadyci job=$HOME/.steadyci/$id
+work=$HOME/steadyci job=$HOME/.steadyci/$id uploads=$HOME/.steadyci/uploads
 step_files=(output summary env path)
 
 greet() { echo "$token"; }
@@ -258,11 +258,30 @@ gpu() {
   reply ok
 }
 
+# The size, time and path of each file that standard input names. An uploaded file has a whole second for its
+# time, so any write to it shows.
+stamps() { (cd "$work" && xargs -r -d '\n' stat -L --printf '%s %.9Y %n\n' 2>/dev/null) || true; }
+
+# Keeps what tar has just unpacked, so that no later download takes it for a script's result.
+note_upload() {
+  sed -n '\,/$,!s,^,./,p' "$uploads/names" | stamps >"$uploads/new" &&
+    cat "$uploads/new" >>"$uploads/files" &&
+    sed -n 's,\(.*\)/$,./\1,p' "$uploads/names" >>"$uploads/folders"
+}
+
+# The uploaded folders, and the uploaded files that are still as they came.
+as_uploaded() {
+  [ -e "$uploads/folders" ] || return 0
+  cut -d ' ' -f 3- "$uploads/files" | stamps | LC_ALL=C grep -aFxf "$uploads/files" | cut -d ' ' -f 3-
+  cat "$uploads/folders"
+}
+
 upload() {
   local said locked
   greet
-  mkdir -p "$work" || reply error
-  said=$(LC_ALL=C tar -xzf - --no-same-owner -C "$work" 2>&1) && reply ok
+  mkdir -p "$work" "$uploads" || reply error
+  said=$(LC_ALL=C tar -xzf - -v --index-file "$uploads/names" --quoting-style=literal \
+    --no-same-owner -C "$work" 2>&1 && LC_ALL=C note_upload 2>&1) && reply ok
   # tar's own words for a folder that is not ours range from "File exists" to "No such file".
   locked=$(find "$work" -type d \( ! -writable -o ! -executable -o ! -user "$UID" \) \
     -printf '%p (owner %u, mode %m)' -quit 2>/dev/null)
@@ -309,9 +328,11 @@ download() {
   done
   greet
   walk "${found[@]}" | LC_ALL=C sort -zu |
+    LC_ALL=C comm -z -23 - <(as_uploaded | tr '\n' '\0' | LC_ALL=C sort -zu) |
     tar --create --file - --dereference --hard-dereference --no-recursion --null --files-from -
   # From tar, 1 means that a file changed while it was read.
-  ((PIPESTATUS[0] == 0 && PIPESTATUS[1] == 0 && PIPESTATUS[2] <= 1)) && reply ok || reply error
+  ((PIPESTATUS[0] == 0 && PIPESTATUS[1] == 0 && PIPESTATUS[2] == 0 && PIPESTATUS[3] <= 1)) || reply error
+  reply ok
 }
 
 case $verb in

@@ -53,8 +53,7 @@ class Ssh:
         self._ssh = find_ssh(env)
         self._program = Path(__file__).with_name("remote.sh").read_text(encoding="utf-8")
         self._redactor = Redactor()
-        for secret in secrets.in_variables(env, {}):
-            self._redactor.hide(secret)
+        self._redactor.hide_all(secrets.in_variables(env, {}))
         self._stale = True
         self.answered = False  # It is true once the host has greeted the latest call.
 

@@ -1,7 +1,7 @@
 """The scripts of a job on one host: the container's start, `setup` and `run`."""
 
 import contextlib
-import itertools
+import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -16,8 +16,10 @@ from steadyci.remote import variables as script_variables
 from steadyci.remote.gpu_watch import GpuWatch
 from steadyci.remote.host import Host
 from steadyci.remote.script import Launch, Script, ScriptResult
-from steadyci.retry import pip_log
+from steadyci.retry import called_files, pip_log
+from steadyci.retry.attempts import not_repeatable
 from steadyci.triage.classify.classifier import Classifier
+from steadyci.triage.classify.own_server import Surroundings
 
 _PIP_LOG_BYTES, _END_BYTES = 256 * 1024, 4096
 _LOGIN_HINT = " If an SSH login finds it, set shell: login."
@@ -97,19 +99,26 @@ class Steps:
 
     def set_up(self, text: str) -> None:
         """Run the setup script until it passes or fails for a reason other than an outage."""
-        attempts = itertools.count(1)
+        outages: list[Transient] = []
 
         def attempt() -> ScriptResult:
             self._report.info(f"Running the setup script on {self.host.name}.")
-            classifier = self._new_classifier(script=text)
-            result = self._execute_users(text, classifier, STEADYCI_ATTEMPT=str(next(attempts)))
+            number, classifier = len(outages) + 1, self._new_classifier(script=text)
+            result = self._execute_users(text, classifier, STEADYCI_ATTEMPT=str(number))
             if failures.log_tells_cause(result):
                 self._add_pip_log(classifier)
-            if error := self._judge(result, "The setup script", classifier):
-                if not isinstance(error, Transient):
-                    self._collect(result, error)
+            error = self._judge(result, "The setup script", classifier, text)
+            if not error:
+                return result
+            if isinstance(error, Transient):
+                outages.append(error)
                 raise error
-            return result
+            self._collect(result, error)
+            is_repeat_that_failed = outages and isinstance(error, Failed) and failures.log_tells_cause(result)
+            if is_repeat_that_failed and (leftover := classifier.leftover()):
+                message = f"{not_repeatable(number, leftover)}{outages[-1].message}."
+                raise Unavailable(outages[-1].dependency, message, probe=outages[-1].probe)
+            raise error
 
         written = self._collect(self._policy().run(attempt))
         added = script_variables.checked(written.variables())
@@ -121,7 +130,7 @@ class Steps:
         classifier = self._new_classifier(script=text) if triage else None
         result = self._execute_users(text, classifier)
         self._report.output(exit_code=result.exit_code, out_of_memory=result.out_of_memory)
-        error = self._judge(result, "The script", classifier)
+        error = self._judge(result, "The script", classifier, text)
         self._collect(result, error)
         error = error or self._gpus.after_script("")
         if isinstance(error, Transient):  # No policy may take this for something to repeat.
@@ -185,7 +194,9 @@ class Steps:
                 self._report.relay(note)
                 self._report.end_relay()
 
-    def _judge(self, result: ScriptResult, subject: str, classifier: Classifier | None) -> SteadyError | None:
+    def _judge(
+        self, result: ScriptResult, subject: str, classifier: Classifier | None, text: str
+    ) -> SteadyError | None:
         """Return the error that a script's end amounts to, or None if it passed."""
         hint = "" if self._settings.login_shell else _LOGIN_HINT
         failure = failures.describe(result, subject, self._settings.timeout, hint)
@@ -198,9 +209,10 @@ class Steps:
             failure = failure and f"{kill} {failure}"
         if not failure:
             return None
-        found = (
-            classifier.judge(result.exit_code) if classifier and failures.log_tells_cause(result) else None
-        )
+        found = None
+        if classifier and failures.log_tells_cause(result):
+            uploaded = called_files.lines(text, os.curdir)
+            found = classifier.judge(result.exit_code, Surroundings(uploaded) if uploaded else None)
         outage = failures.outage(found, subject) if found and found.is_outage else None
         # An outage that cut a driver's installation short explains why there is no GPU yet.
         if self.host.awaited_gpus and isinstance(outage, Transient):

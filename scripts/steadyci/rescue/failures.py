@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from steadyci.core import outage
+from steadyci.core import outage, secrets
 from steadyci.core.errors import Dependency
 from steadyci.core.outage import Outage
 from steadyci.core.text import join_some, one_line, shorten
@@ -12,7 +12,6 @@ from steadyci.github.model import Annotation, Job, Run
 from steadyci.triage.classify.classifier import Judgement
 from steadyci.triage.classify.jobs import OUR_OUTAGE, is_listed, shows_lost_runner, shows_no_runner
 from steadyci.triage.classify.rules import UNREAD
-from steadyci.triage.logs.tokens import hide_tokens
 
 _QUOTE = 160
 _MOST_UNSTARTED = 3
@@ -188,7 +187,7 @@ def describe_outage(
         return f"{name_job(job)}: its runner on {shorten(job.queue, 100)} was lost."
     names = join_some(sorted({each.dependency.value for each in found}))
     said = next(each.message for each in annotations if outage.parse(each.title, each.message))
-    quote = hide_tokens(said.partition("\n")[0])
+    quote = secrets.hide_in(said.partition("\n")[0])
     return f"{name_job(job)}: an outage of {names}: {shorten(one_line(quote), _QUOTE + 50)}"
 
 

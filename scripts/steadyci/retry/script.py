@@ -34,11 +34,13 @@ def run(
     sink: Sink,
     silence: float = math.inf,
     on_limit: Callable[[str], None] = lambda _: None,
+    on_failure: Callable[[int], None] = lambda _: None,
 ) -> int | None:
     """Return the exit code as a shell gives it, or None if the script was ended at a limit.
 
     `on_limit` is first told which: `timeout` or `silence`. Only a script that passes may leave processes
-    behind, such as a server for later steps.
+    behind, such as a server for later steps. Before those of one that failed are killed, `on_failure` is
+    told its session.
     """
     bash = shutil.which("bash", path=env.get("PATH"))
     if not bash:
@@ -60,6 +62,8 @@ def run(
             return None
         if process.returncode == 0:
             _keep_reading(process)
+        else:
+            on_failure(process.pid)
     return process.returncode if process.returncode >= 0 else 128 - process.returncode
 
 

@@ -7,8 +7,9 @@ from steadyci.commands.options.triage import RULES, RUN
 from steadyci.core import parse
 from steadyci.core.command import Context, Input, Output
 from steadyci.core.errors import Failed
-from steadyci.remote import container, download
+from steadyci.remote import container
 from steadyci.remote.job import JobSettings
+from steadyci.remote.transfers import download
 
 UPLOAD = Input(
     "upload", parse.unique(str), "A list of files, folders or globs to copy to the machine. `!path` excludes."

@@ -4,15 +4,16 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from steadyci.core import secrets
 from steadyci.core.text import one_line, shorten
 from steadyci.triage.classify import gpu_memory, matching, remembering
 from steadyci.triage.classify.ending import Ending, RuleMatch
 from steadyci.triage.classify.outage_lines import NEAR
+from steadyci.triage.classify.own_server import Surroundings
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, LogRules, builtin
 from steadyci.triage.logs.blocks import Block
 from steadyci.triage.logs.lines import FailedOutput, Output, read_output
 from steadyci.triage.logs.steps import Period, Splitter, Step
-from steadyci.triage.logs.tokens import hide_tokens
 
 LONGEST_EVIDENCE = 400
 MOST_OF_START = 8 * 1024 * 1024
@@ -86,12 +87,12 @@ class Classifier:
         """Whether the job's log has steps, and marks none of them as failed."""
         return not self.has_failed_step and self._splitter.has_steps
 
-    def judge(self, exit_code: int | None = None) -> Judgement:
+    def judge(self, exit_code: int | None = None, surroundings: Surroundings | None = None) -> Judgement:
         """What ended the failed script or job. It raises `Failed` only when a user's pattern is too slow."""
         deciding, others = self._sort(self._splitter.finish())
         if exit_code in _KILLED:
             return self._judgement(self._ending(deciding[0]).real_failure())._replace(rule="killed")
-        found = [self._ending(step, exit_code).find() for step in deciding]
+        found = [self._ending(step, exit_code, surroundings).find() for step in deciding]
         if real := next((each for each in found if not each.is_outage), None):
             return self._judgement(real)
         # Without the steps' results, the outage may be in one that was allowed to fail. With them, a later
@@ -105,6 +106,11 @@ class Classifier:
         """Return a real failure in the output so far, of a script that has not ended by itself."""
         found = self._ending(self._splitter.finish()[0]).lasting_failure(with_exceptions=True)
         return found and self._judgement(found)
+
+    def leftover(self) -> str:
+        """Return the line on which a repeated script met what an earlier attempt left, if it ended so."""
+        found = self._ending(self._splitter.finish()[0]).met_leftovers()
+        return self._judgement(found).evidence if found else ""
 
     def allowed_errors(self) -> list[str]:
         """Return the errors of the steps that were allowed to fail, before the first that failed the job."""
@@ -148,7 +154,9 @@ class Classifier:
     def _sift(self, known: Output | None, block: Block, first_line: int) -> Output:
         return remembering.sift(self._rules or builtin(), known, block, first_line)
 
-    def _ending(self, step: Step, exit_code: int | None = None) -> Ending:
+    def _ending(
+        self, step: Step, exit_code: int | None = None, surroundings: Surroundings | None = None
+    ) -> Ending:
         rules, (lines, script) = self._rules or builtin(), read_output(step.output, step.first_line)
         remembered = step.remembered or Output([], [])
         texts = [line.text for line in lines]
@@ -164,11 +172,12 @@ class Classifier:
             cut_short=not ended,
             exit_code=next(said, None) if exit_code is None else exit_code,
             remembered=remembered.lines,
+            surroundings=surroundings,
         )
 
     def _judgement(self, finding: RuleMatch) -> Judgement:
         rule, line = finding
-        text = hide_tokens(self._redact(line.text)).removeprefix("##[error]") if line else ""
+        text = secrets.hide_in(self._redact(line.text)).removeprefix("##[error]") if line else ""
         remark = gpu_memory.held_by_others(text)
         return Judgement(
             rule.cause if rule else CHANGE,

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from steadyci.triage.classify import exceptions, failed_tests
 from steadyci.triage.classify.exceptions import Uncaught
 from steadyci.triage.classify.outage_lines import NEAR, OutageLines
+from steadyci.triage.classify.own_server import Surroundings
 from steadyci.triage.classify.remembering import is_test_progress
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, LogRules, Rule, compiled
 from steadyci.triage.logs.lines import Line, Output
@@ -49,9 +50,10 @@ class Ending:
         cut_short: bool = False,
         exit_code: int | None = None,
         remembered: Sequence[Line] = (),
+        surroundings: Surroundings | None = None,
     ) -> None:
         self._lines, self._script = output
-        self._outages = OutageLines(output, rules, own)
+        self._outages = OutageLines(output, rules, own, surroundings)
         self._texts = self._outages.texts
         self._rules = rules
         self._is = rules.is_
@@ -86,6 +88,17 @@ class Ending:
         if self._outage_in_every_test():
             return None
         return self._standing(range(len(self._texts)), self._remembered, with_exceptions=with_exceptions)
+
+    def met_leftovers(self) -> RuleMatch | None:
+        """Return the line at the end on which a command finds something done already, if no test failed."""
+        if self.lasting_failure(with_exceptions=False):
+            return None
+        for line in reversed(self._lines[-NEAR:]):
+            if self._is("left-over", line.text) and not self._is("warning", line.text):
+                return RuleMatch(None, line)
+            if self._is("recovered", line.text):
+                break
+        return None
 
     def _last_outage(self) -> tuple[Rule, int] | None:
         """Walk back from the end, and collect the lines that are not the aftermath of an error."""

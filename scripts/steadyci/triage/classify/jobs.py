@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Sequence
 
-from steadyci.core import outage
+from steadyci.core import outage, secrets
 from steadyci.core.text import one_line, shorten
 from steadyci.core.timestamps import format_timestamp
 from steadyci.github import endings
@@ -15,7 +15,6 @@ from steadyci.triage.classify.classifier import LONGEST_EVIDENCE, MOST_OF_START,
 from steadyci.triage.classify.rules import OUTAGE, UNREAD, LogRules, builtin
 from steadyci.triage.logs import phases
 from steadyci.triage.logs.steps import Period, Place
-from steadyci.triage.logs.tokens import hide_tokens
 
 _LOST_RUNNER = ("runner-lost", "runner-shutdown")
 OUR_OUTAGE = "steadyci"  # This rule finds the error of a steadyci step that exited 75.
@@ -160,7 +159,7 @@ def _our_outage(told: Sequence[Annotation], line: int, redact: Callable[[str], s
             service = found.probe.get("service")
             named = isinstance(service, str) and re.fullmatch(r"[\w. -]{1,60}", service)
             evidence = shorten(
-                one_line(hide_tokens(redact(each.message.partition("\n")[0]))), LONGEST_EVIDENCE
+                one_line(secrets.hide_in(redact(each.message.partition("\n")[0]))), LONGEST_EVIDENCE
             )
             return Judgement(
                 OUTAGE, OUR_OUTAGE, str(service) if named else found.dependency.value, line, evidence

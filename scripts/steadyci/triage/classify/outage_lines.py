@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from steadyci.triage.classify.own_server import OwnServer, Surroundings
 from steadyci.triage.classify.rules import OUTAGE, LogRules, Rule, compiled
 from steadyci.triage.logs.lines import Output
 
@@ -11,11 +12,17 @@ NEAR = 12  # How far from a symptom the program's own signature may stand.
 class OutageLines:
     """`own` holds, for each of a user's rules, the indexes of the lines that it matches."""
 
-    def __init__(self, output: Output, rules: LogRules, own: Mapping[Rule, Sequence[int]]) -> None:
+    def __init__(
+        self,
+        output: Output,
+        rules: LogRules,
+        own: Mapping[Rule, Sequence[int]],
+        surroundings: Surroundings | None = None,
+    ) -> None:
         self.texts = [line.text for line in output.lines]
         self.rules = rules
         self.own = own
-        self._script = output.script
+        self._own_server = OwnServer(self.texts, output.script, rules, surroundings)
 
     def rules_at(self, index: int, *, at_end: bool = True, warnings: bool = False) -> Iterator[Rule]:
         """Yield the rules that call a line an outage, the most fitting first."""
@@ -63,12 +70,20 @@ class OutageLines:
             return False
         if self.is_lasting(index):
             return False
-        if is_("no-address", text) and is_("local", *self._script):
-            return is_("remote", *self._script)
+        if rule.any_host and self._own_server.answered(rule, index):
+            return False
+        if rule.remote_only and self._may_be_own_server(index):
+            return False
         if rule.remote_only or is_("no-connection", text):
             reach = 0 if is_("address", text) else NEAR if rule.remote_only else 3
             return not is_("local", *self._around(index, reach))
         return True
+
+    def _may_be_own_server(self, index: int) -> bool:
+        """Return whether the job runs a server, and nothing around the line names another host."""
+        around, is_ = self._around(index, NEAR), self.rules.is_
+        names_a_host = any(is_(term, *around) for term in ("remote", "large-service", "public-address"))
+        return not names_a_host and self._own_server.is_running
 
     def _around(self, index: int, reach: int) -> Sequence[str]:
         return self.texts[max(0, index - reach) : index + reach + 1]

@@ -29,6 +29,7 @@ class Rule:
     in_tests: bool = False
     in_warnings: bool = False
     remote_only: bool = False
+    any_host: bool = False
     explains: str = ""
     program: str = ""
     exits: Sequence[int] = ()

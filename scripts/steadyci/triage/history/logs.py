@@ -5,25 +5,28 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from steadyci.core import secrets
 from steadyci.core.text import one_line, shorten
 from steadyci.triage.classify import rules
 from steadyci.triage.classify.classifier import Classifier, Judgement
 from steadyci.triage.history import formats, signatures, versions
 from steadyci.triage.history.records import NAMED, OUTPUT, Failure, LogRecord
 from steadyci.triage.logs.lines import read_output
-from steadyci.triage.logs.tokens import hide_tokens
 
 MOST_FAILURES = 2000
 _MOST_TEXTS = 100  # Further failures are kept only as keys.
 _LONGEST_TEXT = 240
 _MOST_CHANGED = 100
+_READER = 2  # Raise this when the code, and no rule, reads a log differently or hides more of it.
 
 
 def scheme(own: rules.LogRules | None) -> str:
     """Return a name that changes whenever the same log would give another record."""
     used = own or rules.builtin()
     named = [(rule.name, rule.cause, rule.patterns) for rule in (*used.own, *used.outages, *used.changes)]
-    return hashlib.sha256(Path(formats.PACKED).read_bytes() + repr(named).encode()).hexdigest()[:16]
+    return hashlib.sha256(Path(formats.PACKED).read_bytes() + repr((_READER, named)).encode()).hexdigest()[
+        :16
+    ]
 
 
 def record(judgement: Judgement, log: Classifier | None, redact: Callable[[str], str]) -> LogRecord:
@@ -36,7 +39,7 @@ def record(judgement: Judgement, log: Classifier | None, redact: Callable[[str],
         gap = "it was ended before it had finished"
 
     def safe(text: str) -> str:
-        return shorten(one_line(hide_tokens(redact(text))), _LONGEST_TEXT)
+        return shorten(one_line(secrets.hide_in(redact(text))), _LONGEST_TEXT)
 
     found = sorted(found, key=lambda each: (each.kind not in NAMED, each.kind == OUTPUT))[:MOST_FAILURES]
     kept = [

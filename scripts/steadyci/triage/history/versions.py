@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
+from steadyci.core import secrets
 from steadyci.triage.classify.rules import compiled
 from steadyci.triage.history.formats import formats
 from steadyci.triage.history.records import Changed
-from steadyci.triage.logs.tokens import hide_tokens
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LONGEST = 120
@@ -23,8 +23,8 @@ def find(data: bytes | bytearray) -> dict[str, list[str]]:
             ):
                 name = each.groupdict().get("name", "")
                 name = re.sub(r"[_.]", "-", name.lower()) if form["what"] == "pip" else name
-                found[hide_tokens(f"{form['what']} {name}".strip())[:_LONGEST]].add(
-                    hide_tokens(each["version"])[:_LONGEST]
+                found[secrets.hide_in(f"{form['what']} {name}".strip())[:_LONGEST]].add(
+                    secrets.hide_in(each["version"])[:_LONGEST]
                 )
     return {what: sorted(versions) for what, versions in found.items()}
 

@@ -42,8 +42,7 @@ class TriageSettings(NamedTuple):
 
 def run(settings: TriageSettings, runtime: Runtime) -> str:
     env, clock, report = runtime
-    for secret in secrets.in_variables(env, env):
-        report.hide(secret)
+    report.hide_all(secrets.in_variables(env, env))
     own_rules, now = rules_file.load(settings.rules), clock.now()
     start = max(0.0, now - (settings.since or 0))
     if settings.logs:

@@ -16,6 +16,8 @@
 #   explains     Only the exceptions that match this follow from the outage. Without it, all later ones do.
 #   in-tests     The rule also holds for failed tests, if it ended every one of them.
 #   in-warnings  The rule also holds for a warning, because the program never repeats it as an error.
+#   any-host     The program asks whatever it is told to, and its error may name no host. So the rule holds only
+#                if own_server.py finds no sign that it asked the job's own server.
 #   remote-only  The rule fits any program, so it comes last and never holds for the job's own servers.
 #
 # Run tools/pack_rules.py after changing any file in this folder.
@@ -444,6 +446,7 @@ rules:
   - name: curl
     dependency: download
     source: curl (run)
+    any-host: true
     program: '\bcurl\s'
     exits: [5, 6, 7, 16, 18, 22, 28, 35, 52, 55, 56, 92]
     terse: true
@@ -454,6 +457,7 @@ rules:
   - name: wget
     dependency: download
     source: Wget (run)
+    any-host: true
     program: '\bwget\s'
     exits: [4, 8]
     terse: true

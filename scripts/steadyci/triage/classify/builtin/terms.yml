@@ -45,8 +45,18 @@ terms:
   # The runner masks a host that is a secret, and nobody keeps their loopback secret.
   remote: '\bhttps?://(?:[\w-]+\.[\w.-]*[A-Za-z]{2}\b|\S{0,60}\*\*\*)|(?:host[ =]''?|tcp |connect to |E[A-Z_]{6,} )\*\*\*'
   public-address: '(?<![\d.])(?!(?:10|127|172\.(?:1[6-9]|2\d|3[01])|192\.168|169\.254|0)\.)(?:\d{1,3}\.){3}\d{1,3}:443\b'
-  no-address: 'curl: \((?!22)'  # An error that does not say which host it is about.
+  # What a server prints when it starts or answers, and the status with which a bug in one shows.
+  serving: '(?i:listening|running|serving|started|starting)\b.{0,40}\b(?i:on|at)\b.{0,20}{local}|{local}\S* .{0,50}"(?:GET|POST|PUT|HEAD) /'
+  server-bug: '(?i:error:?|HTTP/[\d.]+|response\.\.\.) 500\b'
+  # Wget says which address it asks, on a line above its error.
+  wget-request: '^--\d{4}-\d\d-\d\d \S+--  |^https?://\S+:$|^Connecting to \S+ \([\d.:]+\)$'
+  runs-a-file: '(?:^|[\s;&|(])(?:\./\w|(?:ba)?sh +[\w.]|make\b|[\w./-]+\.sh\s*$)'
   address: '[a-z]://|\b\d+\.\d+\.\d+\.\d+\b|\blocalhost\b|::1\b|\bhost=|connect to \S+ port'
+  # A command met what an earlier attempt of the same script had made, or missed what that one had taken away.
+  left-over:
+    - '(?i:already (?:exists|in use|applied|added|mounted|running|initialized)|\bfile exists|previously applied|cannot re-?use a name)'
+    - 'AlreadyExists|FileExistsError|\bEEXIST\b|\bEADDRINUSE\b|Directory not empty|patch does not apply|port is already allocated|^replace .*\? \[y\]es'
+    - '^(?:mv|rm|rmdir|gzip|gunzip): .*No such file or directory'
   # A line that only shows source code or a command, or what a test expects.
   quoted:
     - '^(?:\++ |\$ |\[command\]|##\[(?:group|debug|command)\]|>?\s*(?:\d+ +\| |raise |assert |except |throw |echo |print\(|# |// ))'

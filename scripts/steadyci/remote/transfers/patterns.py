@@ -31,6 +31,11 @@ def covers(pattern: Sequence[str], parts: Sequence[str]) -> bool:
     return matches and covers(pattern[1:], parts[1:])
 
 
+def is_in_git(parts: Sequence[str]) -> bool:
+    """Whether the path is a `.git` or lies in one. Some file systems ignore its case."""
+    return any(part.lower() == ".git" for part in parts)
+
+
 def as_regex(patterns: Sequence[str]) -> str:
     """Return a POSIX extended expression for the paths, written as `./a/b`, that the patterns cover."""
     choices = ("".join(map(_part_regex, PurePosixPath(each).parts)) for each in patterns)

@@ -9,12 +9,17 @@ from pathlib import PurePosixPath
 from typing import IO, NamedTuple
 
 from steadyci.core.errors import Failed
-from steadyci.remote import patterns as path_patterns
+from steadyci.remote.transfers import patterns as path_patterns
+from steadyci.remote.transfers.workspace import Arrival, Workspace
+
+CONFLICT_SUFFIX = ".from-machine"
 
 
 class Unpacked(NamedTuple):
-    files: int
-    missing: list[str]  # These patterns matched nothing.
+    """`missing` patterns matched nothing. `arrivals` says what became of each file, by its path here."""
+
+    missing: list[str]
+    arrivals: dict[str, Arrival]
 
 
 def parse_pattern(text: str) -> str:
@@ -28,6 +33,8 @@ def parse_pattern(text: str) -> str:
 def arguments(patterns: Sequence[str]) -> list[str]:
     """Return what the machine's `download` takes: an expression for what to leave out, and the patterns."""
     included, excluded = path_patterns.split(patterns, "download")
+    if not any(".git" in PurePosixPath(pattern).parts for pattern in included):
+        excluded.append("**/.git")
     return [path_patterns.as_regex(excluded), *(each.removeprefix("./") for each in included)]
 
 
@@ -42,7 +49,7 @@ def check_folder(folder: str) -> None:
         )
 
 
-def unpack(source: IO[bytes], patterns: Sequence[str], folder: str) -> Unpacked:
+def unpack(source: IO[bytes], patterns: Sequence[str], folder: str, workspace: Workspace) -> Unpacked:
     """Every entry is checked before any is written, and each file appears whole or not at all."""
     root = os.path.realpath(folder)
     included, excluded = path_patterns.split(patterns, "download")
@@ -50,6 +57,7 @@ def unpack(source: IO[bytes], patterns: Sequence[str], folder: str) -> Unpacked:
     unwanted = [PurePosixPath(pattern).parts for pattern in excluded]
     found: set[str] = set()
     targets: dict[str, tarfile.TarInfo] = {}
+    arrivals: dict[str, Arrival] = {}
     source.seek(0)
     try:
         with tarfile.open(fileobj=source, mode="r:") as archive:
@@ -58,19 +66,30 @@ def unpack(source: IO[bytes], patterns: Sequence[str], folder: str) -> Unpacked:
                 if any(path_patterns.covers(pieces, parts) for pieces in unwanted):
                     continue
                 fits = {pattern for pattern, pieces in wanted.items() if path_patterns.covers(pieces, parts)}
-                targets[_target(member, root, bool(fits))] = member
-                found |= fits
+                target = _target(member, root, bool(fits))
+                if path_patterns.is_in_git(PurePosixPath(target).relative_to(root).parts):
+                    fits = {pattern for pattern in fits if ".git" in wanted[pattern]}
+                if fits:
+                    targets[target] = member
+                    found |= fits
             os.makedirs(root, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".steadyci-", dir=root) as drafts:
+                draft = os.path.join(drafts, "draft")
                 for target, member in targets.items():
-                    _write(archive, member, os.path.join(drafts, "draft"), target)
+                    if member.isdir():
+                        os.makedirs(target, exist_ok=True)
+                        continue
+                    _extract(archive, member, draft)
+                    is_named = PurePosixPath(member.name).parts in wanted.values()
+                    arrivals[target] = workspace.arrival(target, draft, is_named=is_named)
+                    _place(draft, target, arrivals[target])
     except (tarfile.TarError, ValueError, OverflowError) as error:
         raise Failed(f"The machine sent a damaged archive ({error}). Check its `tar`.") from None
     except OSError as error:
         place = error.filename2 or error.filename or folder
         raise Failed(f"Cannot be written: {error.strerror}. Check download-to.", file=place) from None
     missing = [pattern for pattern in included if pattern not in found]
-    return Unpacked(sum(member.isfile() for member in targets.values()), missing)
+    return Unpacked(missing, arrivals)
 
 
 def _target(member: tarfile.TarInfo, root: str, asked_for: bool) -> str:
@@ -89,11 +108,19 @@ def _target(member: tarfile.TarInfo, root: str, asked_for: bool) -> str:
     )
 
 
-def _write(archive: tarfile.TarFile, member: tarfile.TarInfo, draft: str, target: str) -> None:
+def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, draft: str) -> None:
     content = archive.extractfile(member)
-    os.makedirs(os.path.dirname(target) if content else target, exist_ok=True)
-    if content:
-        mode = 0o777 if member.mode & 0o100 else 0o666
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            shutil.copyfileobj(content, file)
+    assert content
+    mode = 0o777 if member.mode & 0o100 else 0o666
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        shutil.copyfileobj(content, file)
+
+
+def _place(draft: str, target: str, arrival: Arrival) -> None:
+    if arrival is Arrival.WRITE:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
         os.replace(draft, target)
+    elif arrival is Arrival.CONFLICT:
+        os.replace(draft, target + CONFLICT_SUFFIX)
+    else:
+        os.unlink(draft)

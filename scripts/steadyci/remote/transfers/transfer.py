@@ -1,15 +1,17 @@
 """Moves a job's files to a host and back."""
 
+import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import IO
 
 from steadyci.core.errors import Failed
 from steadyci.core.report import Report
 from steadyci.core.text import join_some, plural
-from steadyci.remote import download, upload
 from steadyci.remote.host import Host
+from steadyci.remote.transfers import download, upload
+from steadyci.remote.transfers.workspace import Arrival, Workspace
 
 
 class Transfers:
@@ -21,14 +23,20 @@ class Transfers:
         self._scratch = scratch
         self._stack = stack
         self._archive = self._temporary_file()
-        self._packed = 0
+        self._began = os.fstat(self._archive.fileno()).st_ctime_ns
+        self._packed = upload.Packed(0, {}, [])
 
-    def pack(self, patterns: Sequence[str]) -> None:
-        self._packed = upload.pack(patterns, self._archive)
+    def pack(self, patterns: Sequence[str], env: Mapping[str, str]) -> None:
+        self._packed = upload.pack(patterns, self._archive, env)
+        if self._packed.left_out:
+            self._report.notice(
+                f"These may hold credentials, so they are not uploaded: {_listed(self._packed.left_out)}. "
+                "To send one, name it in upload."
+            )
 
     def upload(self, host: Host) -> None:
         limit = self._limit(host)
-        self._report.info(f"Uploading {plural(self._packed, 'file')}.")
+        self._report.info(f"Uploading {plural(self._packed.files, 'file')}.")
         reply = host.reach(lambda: host.ssh.call("upload", stdin=self._archive, limit=limit), self._patience)
         if reply != ["ok"]:
             said = join_some(reply[1:])
@@ -43,14 +51,30 @@ class Transfers:
             return host.ssh.call("download", "", *arguments, sink=archive.write, limit=limit)
 
         reply = host.reach(fetch, self._patience)
-        unpacked = download.unpack(archive, patterns, folder)
-        self._report.paragraph(f"Downloaded {plural(unpacked.files, 'file')} to {folder!r}.")
+        workspace = Workspace(self._packed, self._archive, self._began)
+        unpacked = download.unpack(archive, patterns, folder, workspace)
+        written, credentials, conflicts = (
+            [path for path, arrival in unpacked.arrivals.items() if arrival is wanted]
+            for wanted in (Arrival.WRITE, Arrival.KEEP_CREDENTIAL, Arrival.CONFLICT)
+        )
+        self._report.paragraph(f"Downloaded {plural(len(written), 'file')} to {folder!r}.")
+        if credentials:
+            self._report.warning(
+                f"These may hold credentials, so the machine's copies did not replace them: "
+                f"{_listed(credentials)}. To replace one, name it in download."
+            )
+        if conflicts:
+            raise Failed(
+                f"These changed both here and on the machine during the job: {_listed(conflicts)}. The "
+                f"machine's copy of each is beside it, and ends in {download.CONFLICT_SUFFIX}. Merge them."
+            )
         if reply != ["ok"]:
             raise Failed(
                 f"The download is incomplete: {join_some(reply[1:])}. Have the script make it readable."
             )
         if unpacked.missing:
             message = f"Input download names {join_some(unpacked.missing)}, which the script did not leave."
+            message += " A file that was uploaded and not changed does not count."
             if fail_on_missing:
                 raise Failed(f"{message} Correct it, or set on-missing: warn.")
             self._report.warning(message)
@@ -60,3 +84,7 @@ class Transfers:
 
     def _limit(self, host: Host) -> float:
         return max(host.time_left(), self._patience)
+
+
+def _listed(paths: Sequence[str]) -> str:
+    return join_some(map(os.path.relpath, paths), 50)

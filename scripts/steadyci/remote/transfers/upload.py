@@ -3,27 +3,46 @@
 import glob
 import io
 import os
+import re
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, NamedTuple
 
 from steadyci.core import files
 from steadyci.core.errors import Failed, FaultList
-from steadyci.remote import git_folders
-from steadyci.remote import patterns as path_patterns
+from steadyci.remote.transfers import git_folders
+from steadyci.remote.transfers import patterns as path_patterns
+from steadyci.remote.transfers.credential_files import CredentialFiles
 
 
-def pack(patterns: Sequence[str], target: IO[bytes]) -> int:
-    """Write a gzipped tar archive, and return the number of files in it."""
+class Packed(NamedTuple):
+    """`places` says where on the machine each packed file goes, and `left_out` lists the credentials that
+    stay here. Both know a file by its real path on the runner."""
+
+    files: int
+    places: dict[str, str]
+    left_out: list[str]
+
+
+class _Source(NamedTuple):
+    """A match of a pattern. It is `named` if the pattern gives at least the start of its name."""
+
+    path: str
+    named: bool
+
+
+def pack(patterns: Sequence[str], target: IO[bytes], env: Mapping[str, str]) -> Packed:
+    """Write a gzipped tar archive."""
     included, excluded = path_patterns.split(list(_with_named_files(patterns)), "upload")
     sources = _sources(included)
     with tarfile.open(fileobj=target, mode="w:gz", compresslevel=1) as archive:
-        packer = _Packer(archive, list(sources), excluded)
+        packer = _Packer(archive, list(sources), excluded, CredentialFiles(env))
         # Repositories go last, because a submodule's goes only with its files.
         for place, source in sorted(sources.items(), key=lambda pair: os.path.basename(pair[0]) == ".git"):
             packer.add_source(source, place)
-    return sum(packer.packed.values())
+    left_out = [path for path, place in packer.left_out.items() if place not in packer.packed]
+    return Packed(sum(packer.packed.values()), packer.places, left_out)
 
 
 def advice(said: str) -> str:
@@ -50,9 +69,9 @@ def _with_named_files(patterns: Sequence[str]) -> Iterator[str]:
         yield each
 
 
-def _sources(patterns: Sequence[str]) -> dict[str, str]:
+def _sources(patterns: Sequence[str]) -> dict[str, _Source]:
     """Return each match, by its place on the machine."""
-    sources: dict[str, str] = {}
+    sources: dict[str, _Source] = {}
     faults = FaultList()
     for pattern in patterns:
         path = os.path.expanduser(pattern)
@@ -65,11 +84,23 @@ def _sources(patterns: Sequence[str]) -> dict[str, str]:
                 )
             )
         for match in matches:
-            other = sources.setdefault(_place(match), match)
-            if os.path.realpath(other) != os.path.realpath(match):
-                faults.add(Failed(f"Input upload puts {other} and {match} in the same place. Rename one."))
+            if path_patterns.is_in_git(PurePath(match).parts) and ".git" not in PurePath(path).parts:
+                continue
+            source = _Source(match, named=match == path or _starts_a_name(path))
+            other = sources.setdefault(_place(match), source)
+            if os.path.realpath(other.path) != os.path.realpath(match):
+                faults.add(
+                    Failed(f"Input upload puts {other.path} and {match} in the same place. Rename one.")
+                )
+            if source.named:
+                sources[_place(match)] = source
     faults.raise_any()
     return sources
+
+
+def _starts_a_name(pattern: str) -> bool:
+    """`gha-creds-*.json` and `**/.env` name what they match. `*.json` and `.*` do not."""
+    return re.match(r"\.?[^.*?\[]", PurePath(pattern).name) is not None
 
 
 def _place(path: str) -> str:
@@ -79,16 +110,26 @@ def _place(path: str) -> str:
 
 
 class _Packer:
-    def __init__(self, archive: tarfile.TarFile, places: Sequence[str], excluded: Sequence[str]) -> None:
+    def __init__(
+        self,
+        archive: tarfile.TarFile,
+        places: Sequence[str],
+        excluded: Sequence[str],
+        credentials: CredentialFiles,
+    ) -> None:
         self._archive = archive
+        self._credentials = credentials
         # A link at one of these places is left out, as another path brings what lies behind it.
         self._followed = {str(each) for place in map(PurePath, places) for each in (place, *place.parents)}
         self._patterns = [os.path.expanduser(each) for each in excluded]
         self._excluded: list[tuple[str, ...]] = []
         self._repositories: set[str] = set()
         self.packed: dict[str, bool] = {}  # It says whether each place is a file.
+        self.places: dict[str, str] = {}
+        self.left_out: dict[str, str] = {}  # The place of each credential that no pattern has named so far.
 
-    def add_source(self, source: str, place: str) -> None:
+    def add_source(self, match: _Source, place: str) -> None:
+        source = match.path
         # An exclusion is written as a path on the runner. What lands elsewhere is matched from there.
         base = os.getcwd() if place == os.path.relpath(source) else os.path.dirname(os.path.abspath(source))
         self._excluded = [
@@ -97,8 +138,22 @@ class _Packer:
         ]
         if os.path.basename(place) == ".git":
             self._add_repository(os.path.dirname(os.path.abspath(source)), os.path.dirname(place))
-        else:
-            self._add(os.path.realpath(source) if os.path.exists(source) else source, place)
+            return
+        path = os.path.realpath(source) if os.path.exists(source) else source
+        if match.named or not self._leaves_out_match(path, place):
+            self._add(path, place)
+
+    def _leaves_out_match(self, path: str, place: str) -> bool:
+        """A glob may also reach into a folder of credentials."""
+        inner_folders = [str(folder) for folder in PurePath(path).parents][: len(PurePath(place).parts) - 1]
+        return self._leaves_out(path, place, *inner_folders)
+
+    def _leaves_out(self, path: str, place: str, *folders: str) -> bool:
+        if not any(map(self._credentials.holds, (path, *folders))):
+            return False
+        if not self._is_excluded(place):
+            self.left_out[path] = place
+        return True
 
     def _add_repository(self, worktree: str, place: str) -> None:
         repository = git_folders.find(worktree)
@@ -122,6 +177,7 @@ class _Packer:
             self.packed[place] = not member.isdir()
             member.mtime = int(member.mtime)  # A fraction would cost each file an extended header.
             if member.isfile():
+                self.places[path] = place
                 member.size += len(appended)
                 with io.BytesIO(Path(path).read_bytes() + appended) if appended else open(path, "rb") as file:
                     self._archive.addfile(member, file)
@@ -134,7 +190,9 @@ class _Packer:
             if child == ".git":  # It can hold the checkout's token, so it goes only when it is named.
                 continue
             inner, inner_place = os.path.join(path, child), os.path.normpath(os.path.join(place, child))
-            if not (inner_place in self._followed and os.path.islink(inner)):
+            if inner_place in self._followed and os.path.islink(inner):
+                continue
+            if not self._leaves_out(inner, inner_place):
                 self._add(inner, inner_place)
 
     def _is_excluded(self, place: str) -> bool:
