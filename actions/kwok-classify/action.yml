@@ -33,7 +33,7 @@ inputs:
     required: false
     default: '1'
   allow-coverage-loss:
-    description: Pass a change that leaves a recipe unmapped that was testable at its base.
+    description: Pass a change that leaves a recipe unmapped that was testable at its base, or that adds one for hardware that nothing else names.
     required: false
     default: 'false'
   deploy-paths:

@@ -166,11 +166,15 @@ def reference(overlays, mixins, hardware, changed):
         parent = spec.get("base", "base")
         return found | (sources(parent) if parent in overlays and parent != name else set())
 
-    expected = []
+    expected, candidates, has_tier1 = [], [], False
     for name in sorted(overlays, key=lambda each: each + ".yaml"):
         service, accelerator = stated(name).get("service"), stated(name).get("accelerator")
-        if not accelerator or not {(service, None), (service, accelerator)} <= hardware:
+        if not {(service, None), (service, accelerator or "h100")} <= hardware:
             continue
+        if not accelerator:
+            has_tier1 = True
+            continue
+        candidates.append(name)
         used = sources(name) | {"recipes/registry.yaml"}
         used |= {f"kwok/profiles/{service}/{role}.yaml" for role in ("system", accelerator)}
         for other, spec in overlays.items():
@@ -179,7 +183,7 @@ def reference(overlays, mixins, hardware, changed):
                 used |= sources(other)
         if used & changed:
             expected.append(name)
-    return expected
+    return expected if expected or has_tier1 else candidates
 
 
 def test_tier_2_equals_a_plain_reference_on_random_trees(job, tmp_path):

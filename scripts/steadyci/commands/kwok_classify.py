@@ -41,7 +41,8 @@ MIN_TESTABLE = Input("min-testable", parse.integer(), "Fail with fewer testable 
 ALLOW_LOSS = Input(
     "allow-coverage-loss",
     parse.boolean,
-    "Pass a change that leaves a recipe unmapped that was testable at its base.",
+    "Pass a change that leaves a recipe unmapped that was testable at its base, or that adds one for "
+    "hardware that nothing else names.",
     default="false",
 )
 DEPLOY_PATHS = Input(

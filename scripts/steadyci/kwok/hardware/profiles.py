@@ -95,6 +95,9 @@ class Profiles:
             if any(self.folders[rank] != BUILTIN_FOLDER for rank, _ in places):
                 self.of(service)
 
+    def all(self) -> list[Profile]:
+        return [profile for service in self._services for profile in self.of(service)]
+
     def of(self, service: str) -> list[Profile]:
         if service not in self._loaded:
             roles: dict[tuple[int, str], Profile] = {}

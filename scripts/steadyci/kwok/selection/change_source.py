@@ -41,7 +41,7 @@ def _find(
             _warn(runtime, f"{error} The changed files are unknown, so tier 2 takes every candidate.")
             return None
         if not paths:
-            runtime.report.warning(f"{list_path} lists no path, so tier 2 is empty. Was it written whole?")
+            runtime.report.warning(f"{list_path} lists no path. Was it written whole?")
         change = Change(paths, catalogue.recipes, catalogue.profiles)
         if not (change.overlay_files or change.profile_files):
             return change  # Nothing that the base could tell matters.

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from steadyci.core import event, protocol
-from steadyci.core.errors import Failed
+from steadyci.core.errors import Failed, FaultList
 from steadyci.core.runtime import Runtime
 from steadyci.core.text import did_you_mean, join_some, plural
 from steadyci.gate.pair import Pair
 from steadyci.kwok.chart import ChartSettings
-from steadyci.kwok.selection import impact, summary, tiers
+from steadyci.kwok.selection import impact, outside_files, summary, tiers
 from steadyci.kwok.selection.catalogue import Catalogue, CatalogueSettings, load, require
 from steadyci.kwok.selection.change import Change
 from steadyci.kwok.selection.change_source import find_change
@@ -65,6 +65,9 @@ def run(settings: ClassifySettings, runtime: Runtime) -> str:
     if settings.recipe:
         planned = tiers.single(testable[0], settings.deployers)
     else:
+        if due == (1,) and not _has_tier1(catalogue):
+            report.paragraph("Tier 1 is empty, so tier 3 is due in its place.")
+            due = (3,)
         planned = _classify(settings, runtime, catalogue, trigger, due)
     hardware = {each.name: (each.service, each.accelerator) for each in catalogue.statuses}
     cases = [
@@ -133,6 +136,7 @@ def _classify(
             reasons = {each.name: ["the changed files are unknown"] for each in testable}
         else:
             _check_loss(settings, runtime, catalogue, change)
+            _check_new_hardware(settings, catalogue, change)
             reasons = _affected(settings, runtime, catalogue, change)
     if len(testable) < settings.min_testable:
         raise Failed(
@@ -163,8 +167,31 @@ def _affected(
             patterns, settings.catalogue.root, catalogue.statuses, change, report, others
         )
         reasons = {name: reasons.get(name, []) + deployed.get(name, []) for name in reasons | deployed}
+    for_all = [f"{name} changed" for name in outside_files.calling_workflows(change, runtime.env)]
+    if not (reasons or for_all or _has_tier1(catalogue) or outside_files.are_documents(change)):
+        for_all = ["nothing else would be tested"]
+    if for_all:
+        testable = (each.name for each in catalogue.statuses if each.match)
+        reasons = {name: reasons.get(name, []) + for_all for name in testable}
     summary.unreached(runtime.report, change)
     return reasons
+
+
+def _has_tier1(catalogue: Catalogue) -> bool:
+    return any(each.match and not each.recipe.accelerator for each in catalogue.statuses)
+
+
+def _check_new_hardware(settings: ClassifySettings, catalogue: Catalogue, change: Change) -> None:
+    if settings.allow_loss:
+        return
+    faults = FaultList()
+    for entry, word in impact.unheard_of(catalogue.statuses, catalogue.profiles, change):
+        message = (
+            f"No profile and no other recipe knows {word}, so this recipe would never be tested. Check its "
+            f"spelling. {entry.reason} To merge it untested, set allow-coverage-loss."
+        )
+        faults.add(Failed(message, file=entry.recipe.path))
+    faults.raise_any()
 
 
 def _check_loss(settings: ClassifySettings, runtime: Runtime, catalogue: Catalogue, change: Change) -> None:

@@ -5,9 +5,9 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 
+from steadyci.core import secrets
 from steadyci.core.event import Event
 from steadyci.core.files import MEGABYTE
-from steadyci.core.secrets import strip_credentials
 from steadyci.kwok.folders import within
 
 _TIMEOUT = 300
@@ -118,7 +118,7 @@ class Checkout:
                 f"git {arguments[0]} took over {_TIMEOUT} s", "fatal: Connection timed out"
             ) from None
         if done.returncode:
-            said = strip_credentials(done.stderr.decode(errors="replace").strip())
+            said = secrets.hide_in(done.stderr.decode(errors="replace").strip())
             first = said.partition("\n")[0]
             raise Unknown(f"git {arguments[0]} failed ({first})", said)
         return done.stdout

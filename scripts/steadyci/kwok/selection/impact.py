@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from steadyci.kwok.hardware.profiles import Profiles, first
+from steadyci.core.errors import FaultList
+from steadyci.kwok.hardware.profiles import BUILTIN, Profile, Profiles, first
 from steadyci.kwok.selection.change import Change
 from steadyci.kwok.selection.coverage import CoverageRules, RecipeStatus
 from steadyci.kwok.selection.overlays import IMPLICIT_BASE, Overlay
@@ -108,3 +109,24 @@ def lost(
     return [
         each for each in statuses if not each.match and (old := earlier(each.recipe)) and was_testable(old)
     ]
+
+
+def unheard_of(
+    statuses: Sequence[RecipeStatus], library: Profiles, change: Change
+) -> Iterator[tuple[RecipeStatus, str]]:
+    """Yield each changed recipe with a service or an accelerator that nothing else names, and that word.
+
+    It is most likely a slip, which would otherwise pass as hardware that has no profile yet.
+    """
+    changed = [each for each in statuses if change.is_new_version(each.recipe.path)]
+    unmapped = [each for each in changed if each.status == "unmapped"]
+    profiles = [*library.all(), *Profiles(".", [BUILTIN], FaultList()).all()] if unmapped else []
+    for entry in unmapped:
+        # Two new recipes may share one slip. Only the base tells which are new.
+        doubted = {each.name for each in changed} if change.base_known else {entry.name}
+        others = [each.recipe for each in statuses if each.name not in doubted]
+        known: list[Overlay | Profile] = [*others, *change.old_overlays, *profiles]
+        if entry.service not in {each.service for each in known}:
+            yield entry, f"the service {entry.service}"
+        elif entry.recipe.accelerator and entry.accelerator not in {each.accelerator for each in known}:
+            yield entry, f"the accelerator {entry.accelerator}"
