@@ -18,6 +18,7 @@ on:
       manifests: {type: string, description: "In place of chart: files or folders to deploy."}
       setup: {type: string, description: "A bash script that runs in each test job after the checkout, to build a tool or start a cluster."}
       kubeconfig: {type: string, description: The kubeconfig file of a cluster that setup starts.}
+      disposable: {type: boolean, default: false, description: As in kwok-test.}
       deploy-paths:
         type: string
         description: The files whose change selects recipes. Empty means what is deployed, or with run or setup every file.
@@ -170,6 +171,7 @@ jobs:
           kinds: ${{ inputs.kinds }}
           namespace: ${{ inputs.namespace }}
           kubeconfig: ${{ inputs.kubeconfig }}
+          disposable: ${{ inputs.disposable }}
           run: ${{ inputs.run }}
           manifests: ${{ inputs.manifests }}
           require-gpu-pod: ${{ inputs.require-gpu-pod }}

@@ -73,8 +73,12 @@ inputs:
     required: false
     default: 'true'
   kubeconfig:
-    description: A kubeconfig file for a test cluster; whatever appears there during `run` is deleted. Empty starts a private control plane.
+    description: A kubeconfig file for a test cluster. Empty starts a private control plane.
     required: false
+  disposable:
+    description: Nothing else uses the cluster in `kubeconfig`, so whatever appears there during `run` may be deleted.
+    required: false
+    default: 'false'
   results:
     description: The folder for result files, `junit.xml` and the details of failures.
     required: false
@@ -185,6 +189,7 @@ runs:
       STEADYCI_INPUT_STRICT: ${{ inputs.strict }}
       STEADYCI_INPUT_REQUIRE_GPU_POD: ${{ inputs.require-gpu-pod }}
       STEADYCI_INPUT_KUBECONFIG: ${{ inputs.kubeconfig }}
+      STEADYCI_INPUT_DISPOSABLE: ${{ inputs.disposable }}
       STEADYCI_INPUT_RESULTS: ${{ inputs.results }}
       STEADYCI_INPUT_KEEP: ${{ inputs.keep }}
       STEADYCI_INPUT_TIMEOUT: ${{ inputs.timeout }}

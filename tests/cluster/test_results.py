@@ -26,7 +26,7 @@ def test_no_secret_reaches_a_file_even_where_the_tail_cuts_it(kwok_test):
     script = """set -x; token=$(grep token: "$KUBECONFIG" | tr -d '"'); set +x; echo "${token##* }" >token
     printf '%s %0270d %s\\n' "$NGC_API_KEY" 7 "$token $NGC_API_KEY"; exit 3"""
     result = kwok_test(run=script, env={"NGC_API_KEY": KEY})
-    assert result.code == 1 and "exited 3, saying:" in result.reason and "token: *** ***" in result.reason
+    assert result.code == 1 and "exited 3, saying:" in result.reason and "7 *** ***" in result.reason
     token = Path("token").read_text().strip()
     written = "".join(path.read_text() for path in Path("kwok-results").rglob("*") if path.is_file())
     assert "exited 3" in written and KEY[-8:] not in written and token[-8:] not in written

@@ -10,7 +10,6 @@ from steadyci.core.http import Http
 from steadyci.kwok.clusters import lock
 from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.objects import PODS
-from steadyci.kwok.simulate import admission
 from tests.support import ROOT
 from tests.support.cluster import TOLERATION, pod, thing, workload, write
 from tests.support.machines import wait_for
@@ -34,7 +33,7 @@ def left(cluster):
 def test_a_second_run_waits_and_is_judged_on_its_own_nodes(job, cluster, given):
     write("app.yaml", pod(gpus=8, tolerations=TOLERATION))
     script = "touch began; until [ -e go ]; do sleep 0.05; done; kubectl create -f app.yaml"
-    first = job.start("kwok-test", run=script, results="first", **given)
+    first = job.start("kwok-test", run=script, disposable=True, results="first", **given)
     wait_for(Path("began").exists)
     second = job.start("kwok-test", manifests="app.yaml", **{**given, "hardware": "eks/gb200"})
     assert any(b"Another steadyci holds" in line for line in second.stdout)
@@ -73,7 +72,9 @@ def test_a_cancel_during_the_cleanup_leaves_nothing(job, cluster, given, monkeyp
     assert (result.code, cancels, left(cluster)) == (1, [], [])
 
 
-@pytest.mark.parametrize("deploy", [{"run": "kubectl apply -f app.yaml"}, {"manifests": "app.yaml"}])
+@pytest.mark.parametrize(
+    "deploy", [{"run": "kubectl apply -f app.yaml", "disposable": True}, {"manifests": "app.yaml"}]
+)
 def test_the_next_run_clears_what_a_killed_one_left(job, cluster, given, deploy):
     cluster.create(thing("ConfigMap", "theirs"))
     write("app.yaml", TOO_BIG, FITS, thing("ConfigMap", "ours"))
@@ -108,30 +109,26 @@ def test_a_run_that_loses_the_lock_has_no_verdict(job, cluster, given):
     assert (result.code, result.value("passed")) == (75, []) and "taken over by another run" in result.reason
 
 
+def test_a_pod_whose_owner_came_and_went_does_not_keep_our_namespace(job, cluster, given, monkeypatch):
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "gone", "uid": "1"}
+    late = {"kind": "Pod", "metadata": {"name": "late", "namespace": "ours", "uid": "2"}}
+    late["metadata"]["ownerReferences"] = [owner]
+    items = Api.items
+
+    def before_it_is_collected(self, resource, **options):
+        is_asked_for = resource.kind == "Pod" and options.get("namespace") == "ours"
+        return items(self, resource, **options) + [late] * is_asked_for
+
+    monkeypatch.setattr(Api, "items", before_it_is_collected)
+    result = job("kwok-test", manifests=write("app.yaml", thing("Namespace", "ours"), FITS), **given)
+    assert (result.code, result.annotations("warning"), "ours" in cluster.get("namespaces")) == (0, [], False)
+
+
 def test_someone_elses_waiting_pod_stops_the_run_beforehand(job, cluster, given):
     cluster.create(pod("theirs", tolerations=[{"operator": "Exists"}]))
     result = job("kwok-test", manifests=write("app.yaml", FITS), **given)
     assert result.code == 1 and result.reason.startswith("Pod default/theirs waits for a node and would take")
     assert left(cluster) == ["theirs"] and "nodeName" not in cluster.get("pods")["theirs"]["spec"]
-
-
-def test_a_chart_deletes_only_what_helm_made(job, cluster, given, monkeypatch):
-    update, theirs = (
-        admission.admit,
-        [pod("theirs", tolerations=TOLERATION), thing("ConfigMap", "settings")],
-    )
-
-    def meanwhile(*arguments):
-        if theirs:
-            cluster.create(theirs.pop(), theirs.pop())
-        return update(*arguments)
-
-    monkeypatch.setattr(admission, "admit", meanwhile)
-    write("training/Chart.yaml", {"apiVersion": "v2", "name": "training", "version": "1.0.0"})
-    write("training/templates/app.yaml", workload("Deployment", gpus=1, pods={"tolerations": TOLERATION}))
-    result = job("kwok-test", chart="training", **given)
-    assert (result.code, left(cluster)) == (0, ["settings", "theirs"]), result.log
-    assert "training" not in cluster.get("namespaces")
 
 
 def test_the_objects_of_an_api_that_was_down_at_the_start_are_kept(job, cluster, given, monkeypatch):
@@ -143,7 +140,7 @@ def test_the_objects_of_an_api_that_was_down_at_the_start_are_kept(job, cluster,
     monkeypatch.setattr(Api, "resources", without_secrets)
     cluster.create(thing("Secret", "older"))
     write("app.yaml", FITS)
-    assert job("kwok-test", run="touch back; kubectl create -f app.yaml", **given).code == 0
+    assert job("kwok-test", run="touch back; kubectl create -f app.yaml", disposable=True, **given).code == 0
     assert "older" in cluster.get("secrets")
 
 

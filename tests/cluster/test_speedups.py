@@ -79,7 +79,7 @@ def test_clearing_leaves_what_was_older_and_frees_what_the_api_server_reserved(p
     inventory = Inventory(client, private=True, etcd_socket=plane.etcd_socket)
     for _ in range(2):  # The second round needs the Service's port and the names again.
         cluster.create(*deploy)
-        assert inventory.restore(None, Deadline(clock, 60), lambda: clock.sleep(0.05)) == []
+        assert inventory.restore(Deadline(clock, 60), lambda: clock.sleep(0.05)) == []
         kinds = "deploy,sts,ds,jobs,rc,nodes,secrets,services"
         assert set(cluster.get(kinds)) == {"older", "kubernetes"}
         assert "held" not in cluster.get("pods")

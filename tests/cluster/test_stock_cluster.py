@@ -50,7 +50,9 @@ def test_the_taint_that_admission_puts_on_a_new_node_is_taken_off(job, stock):
     assert (taints["real"], taints["gpu-0"]) == ({"node.kubernetes.io/not-ready"}, {"kwok.x-k8s.io/node"})
 
 
-@pytest.mark.parametrize("deploy", [{"manifests": "manifests"}, {"run": "kubectl create -f manifests"}])
+@pytest.mark.parametrize(
+    "deploy", [{"manifests": "manifests"}, {"run": "kubectl create -f manifests", "disposable": True}]
+)
 def test_recipes_pass_in_turn_and_leave_nothing(job, stock, deploy):
     result = job(
         "kwok-test", recipe="h100-eks-training,gb200-eks-training", kubeconfig=stock.config, **deploy
@@ -71,7 +73,7 @@ def test_nodes_report_in_during_a_deploy_so_that_they_are_not_marked_unreachable
     monkeypatch.setattr(kubelet, "HEARTBEAT", 0.5)
     beat = "{.status.conditions[?(@.type=='Ready')].lastHeartbeatTime}"
     script = f'kubectl wait node/system-0 node/gpu-3 --for="jsonpath={beat}"; kubectl create -f manifests'
-    result = job("kwok-test", recipe="eks", kubeconfig=stock.config, run=script)
+    result = job("kwok-test", recipe="eks", kubeconfig=stock.config, run=script, disposable=True)
     assert result.code == 0, result.log
 
 

@@ -71,7 +71,9 @@ def test_a_profile_from_a_node_that_was_read_back_renders_the_same(job, cluster,
         assert (after[name]["status"], after[name]["spec"]) == (before[name]["status"], before[name]["spec"])
 
 
-@pytest.mark.parametrize("deploy", [{"manifests": "app.yaml"}, {"run": "kubectl create -f app.yaml"}])
+@pytest.mark.parametrize(
+    "deploy", [{"manifests": "app.yaml"}, {"run": "kubectl create -f app.yaml", "disposable": True}]
+)
 def test_a_test_leaves_the_cluster_as_it_was(job, cluster, deploy):
     cluster.create(REAL, workload("DaemonSet", "theirs", pods=ANYWHERE), pod("stuck", gpus=99))
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -125,7 +127,7 @@ def test_what_could_not_be_seen_at_the_start_is_not_deleted_as_new(job, cluster,
 
     monkeypatch.setattr(Api, "items", items)
     cluster.create(thing("Secret", "theirs"))
-    result = job("kwok-test", recipe="eks", kubeconfig=cluster.config, run="exit 3")
+    result = job("kwok-test", recipe="eks", kubeconfig=cluster.config, run="exit 3", disposable=True)
     assert (result.code, refusals) == (1, []) and "exited 3" in result.reason
     assert "theirs" in cluster.get("secrets")
 

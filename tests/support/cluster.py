@@ -45,6 +45,11 @@ class Cluster:
     def create(self, *objects):
         self.kubectl("create", "--validate=false", "-f", "-", stdin=yaml.safe_dump_all(objects))
 
+    def helm(self, *arguments):
+        command = [needs.program("helm"), f"--kubeconfig={self.config}", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, env={"HOME": f"{self.config}.home"})
+        assert done.returncode == 0, done.stderr
+
     def get(self, kinds):
         items = json.loads(self.kubectl("get", kinds, "--all-namespaces", "-o", "json"))["items"]
         return {each["metadata"]["name"]: each for each in items}

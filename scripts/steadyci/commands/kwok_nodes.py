@@ -57,6 +57,7 @@ def _apply(ctx: Context, rendered: list[nodes.Node]) -> int:
         client = api.connect(access, ctx[cluster.RETRY_DELAYS], ctx[network.REQUEST_TIMEOUT], ctx.runtime)
         with contextlib.suppress(Refused):  # A credential that may manage only nodes is enough.
             lock.take(client, ctx.runtime, access.namespace, _LOCK_WAIT, stack)
+        own_nodes.refuse_to_endanger_pods(client, rendered)
         return own_nodes.replace(client, rendered)
 
 

@@ -47,8 +47,13 @@ STRICT = Input("strict", parse.boolean, "Make every doubt a failure.", default="
 KUBECONFIG = Input(
     "kubeconfig",
     parse.text,
-    "A kubeconfig file for a test cluster; whatever appears there during `run` is deleted. "
-    "Empty starts a private control plane.",
+    "A kubeconfig file for a test cluster. Empty starts a private control plane.",
+)
+DISPOSABLE = Input(
+    "disposable",
+    parse.boolean,
+    "Nothing else uses the cluster in `kubeconfig`, so whatever appears there during `run` may be deleted.",
+    default="false",
 )
 RESULTS = Input(
     "results",
@@ -116,6 +121,7 @@ def run(ctx: Context) -> str:
         expected=Expected(ctx[ASSUME], ctx[ALLOW_IDLE], ctx[MIN_GPUS], ctx[STRICT], ctx[REQUIRE_GPU_POD]),
         kinds=ctx[chart.KINDS],
         token=ctx[TOKEN],
+        disposable=ctx[DISPOSABLE],
     )
     return suite.run(settings, ctx.runtime)
 
@@ -135,7 +141,8 @@ COMMAND = Command(
             UPGRADE_FROM,
             *cases.INPUTS,
         ),
-        *(ASSUME, ALLOW_IDLE, MIN_GPUS, STRICT, REQUIRE_GPU_POD, KUBECONFIG, RESULTS, KEEP, TIMEOUT, SETTLE),
+        *(ASSUME, ALLOW_IDLE, MIN_GPUS, STRICT, REQUIRE_GPU_POD),
+        *(KUBECONFIG, DISPOSABLE, RESULTS, KEEP, TIMEOUT, SETTLE),
         *catalogue.INPUTS,
         *(*cluster.INPUTS, chart.KINDS, TOKEN),
     ),

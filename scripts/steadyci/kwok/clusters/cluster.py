@@ -57,6 +57,10 @@ class Cluster(ABC):
         labels = {**item["metadata"].get("labels", {}), **self.labels}
         return self.api.create(resource, {**item, "metadata": {**item["metadata"], "labels": labels}})
 
+    def may_change(self, item: Object) -> bool:
+        """Return whether a deploy may overwrite or delete this stored object."""
+        return True
+
     def confirm(self) -> None:
         """Raise `Unavailable` unless the case had the cluster to itself up to now. A pass waits for this."""
         self.keep_alive()

@@ -1,4 +1,4 @@
-"""Tells what a deploy made from what was there before it, and removes the former."""
+"""Tells what is new in a cluster from what was there before a deploy, and can remove all that is new."""
 
 import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -9,14 +9,15 @@ from steadyci.core.errors import Refused
 from steadyci.kwok.clusters import etcd
 from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.objects import (
-    CLAIMS,
     DEFINITIONS,
     EVENTS,
+    NAMESPACES,
     NODES,
     PODS,
     WORKLOADS,
     Object,
     Resource,
+    identity,
     owners,
     title,
     uid,
@@ -46,7 +47,7 @@ class Entry(NamedTuple):
     item: Object
 
 
-def _full_name(resource: Resource) -> str:
+def definition_name(resource: Resource) -> str:
     """Return the name that the kind's CustomResourceDefinition has, if it has one."""
     return f"{resource.plural}.{resource.api_version.rpartition('/')[0]}"
 
@@ -64,7 +65,7 @@ def _descendants(roots: Iterable[str], items: Sequence[Object]) -> set[str]:
 
 
 class Inventory:
-    """Notes what a cluster holds. In one that is not `private`, only what is surely ours is removed."""
+    """Notes what a cluster holds. In one that is not `private`, nodes are left to `own_nodes`."""
 
     def __init__(
         self,
@@ -83,11 +84,11 @@ class Inventory:
         self._api = api
         self._private = private
         refused: set[Resource] = set()
-        kinds = self._kinds()
+        kinds = self.kinds()
         self._older_kinds = etcd.kinds_of(self._revisions, kinds) if self._revisions else kinds
-        present = (each.item for each in self._list(self._older_kinds, refused))
+        present = (each.item for each in self.entries(self._older_kinds, refused))
         self._before = {uid(item): item for item in present if not is_older or is_older(item)}
-        self._seen_kinds = {_full_name(each) for each in kinds if each not in refused}
+        self._seen_kinds = {definition_name(each) for each in kinds if each not in refused}
         self._removed: set[str] = set()
 
     def older_from(self, time: str) -> list[str]:
@@ -98,36 +99,14 @@ class Inventory:
             if (item["metadata"].get("creationTimestamp") or "") >= time
         ]
 
-    def new_ids(self, wanted: Callable[[Object], bool]) -> set[str]:
-        items = (each.item for each in self._list(self._known_kinds()))
-        return {uid(item) for item in items if uid(item) not in self._before and wanted(item)}
+    def new_entries(self, kinds: Sequence[Resource] = ()) -> list[Entry]:
+        """Return the objects of these kinds, or of all, that are new and that nothing older owns."""
+        return self._new_among(self.entries(kinds or self._known_kinds()))
 
-    def made_since(self, items: Sequence[Object], roots: set[str] | None = None) -> list[Object]:
-        """Return the new ones that nothing older owns; given `roots`, only what stems from those."""
+    def made_since(self, items: Sequence[Object]) -> list[Object]:
+        """Return the new ones that nothing older owns."""
         older = _descendants({*self._before, *self._removed}, items)
-        new = [each for each in items if uid(each) not in older]
-        if roots is None:
-            return new
-        ours = _descendants(roots, new)
-        # An owner that was not listed is a custom resource, or something else that lies between.
-        listed = {uid(each) for each in items}
-        return [each for each in new if uid(each) in ours or not listed.issuperset(owners(each))]
-
-    def claims(self, roots: set[str]) -> set[str]:
-        """Return the ids of the new claims that our pods mount. Those of a StatefulSet name no owner."""
-        items = [item for kind in (*WORKLOADS, PODS) for item in self._api.items(kind)]
-        ours = _descendants(roots, items)
-        mounted = {
-            (each["metadata"]["namespace"], volume["persistentVolumeClaim"]["claimName"])
-            for each in items
-            if uid(each) in ours
-            for volume in each["spec"].get("volumes") or []
-            if "persistentVolumeClaim" in volume
-        }
-        new = self.made_since(self._api.items(CLAIMS, brief=True))
-        return {
-            uid(each) for each in new if (each["metadata"]["namespace"], each["metadata"]["name"]) in mounted
-        }
+        return [each for each in items if uid(each) not in older]
 
     def changed(self, items: Iterable[Object]) -> list[str]:
         """Return the older objects whose spec is no longer what it was."""
@@ -138,15 +117,15 @@ class Inventory:
             and old["metadata"].get("generation") != each["metadata"].get("generation")
         ]
 
-    def restore(self, roots: set[str] | None, deadline: Deadline, pause: Callable[[], None]) -> list[str]:
-        """Remove what was made. Returns what is left over, or was changed in a private cluster."""
+    def restore(self, deadline: Deadline, pause: Callable[[], None]) -> list[str]:
+        """Remove all that is new, whoever made it. Return what is left, or was changed if `private`."""
         known = self._known_kinds()
         changed = self._changed(known)
-        entries = self._list(changed)
+        entries = self.entries(changed)
         untouched = {each.kind for each in known} - {each.kind for each in changed}
         altered = self._altered(entries, untouched) if self._private else []
         namespaces: dict[str, Entry] = {}
-        unwanted = self._to_delete(entries, roots, namespaces)
+        unwanted = self._to_delete(entries, namespaces)
         names = [each.item["metadata"]["name"] for each in namespaces.values()]
         if self._etcd_socket and etcd.delete_namespaces(self._etcd_socket, names):
             unwanted = [each for each in unwanted if uid(each.item) not in namespaces]
@@ -156,28 +135,30 @@ class Inventory:
 
         def remove_all() -> bool:
             nonlocal unwanted
-            self._delete(unwanted)
+            self.delete(unwanted)
             still_changed = self._changed(known)
-            left = self._to_delete(self._list(e for e in kinds if e in still_changed), roots, namespaces)
+            left = self._to_delete(self.entries(e for e in kinds if e in still_changed), namespaces)
             unwanted = [each for each in left if uid(each.item) not in namespaces]
             return not unwanted
 
         # With no finalizer, its controller leaves a namespace alone. Otherwise it may still be deleting all
         # that bears the namespace's name when the next case has made that namespace again.
-        for resource, item in namespaces.values() if self._private else ():
-            self._finalize(resource, item)
+        if self._private:
+            for entry in namespaces.values():
+                self.finalize(entry.item)
         if unwanted:
             poll(remove_all, deadline, pause)
         self._delete_events({each.item["metadata"]["name"] for each in namespaces.values()})
-        for resource, item in () if unwanted else namespaces.values():  # Its controller would wait 5 s first.
-            self._finalize(resource, item)
+        if not unwanted:
+            for entry in namespaces.values():  # Its controller would wait 5 s first.
+                self.finalize(entry.item)
         return altered + [title(each.item) for each in unwanted]
 
     def _changed(self, kinds: Sequence[Resource]) -> list[Resource]:
         now = etcd.revisions(self._etcd_socket) if self._etcd_socket else None
         return etcd.changed_kinds(self._revisions, now, kinds)
 
-    def _delete(self, entries: Iterable[Entry]) -> None:
+    def delete(self, entries: Iterable[Entry]) -> None:
         def turn(entry: Entry) -> int:
             return _ORDER.get(entry.resource.kind, 0)
 
@@ -202,29 +183,23 @@ class Inventory:
         new = set(kinds).difference(self._older_kinds)
         return etcd.delete_all(self._etcd_socket, new) if self._etcd_socket else []
 
-    def _finalize(self, resource: Resource, namespace: Object) -> None:
-        emptied = {"metadata": {"name": namespace["metadata"]["name"]}, "spec": {"finalizers": []}}
-        self._api.call("PUT", f"{resource.path_of(namespace)}/finalize", body=emptied, allow=(404, 409))
+    def finalize(self, namespace: Object) -> None:
+        """Take its finalizer off. The request replaces the metadata, so it must repeat our label."""
+        emptied = {"metadata": identity(namespace), "spec": {"finalizers": []}}
+        self._api.call("PUT", f"{NAMESPACES.path_of(namespace)}/finalize", body=emptied, allow=(404, 409))
 
-    def _to_delete(
-        self, entries: Sequence[Entry], roots: set[str] | None, namespaces: dict[str, Entry]
-    ) -> list[Entry]:
+    def _to_delete(self, entries: Sequence[Entry], namespaces: dict[str, Entry]) -> list[Entry]:
         """`namespaces` gains the namespaces among them, by id."""
-        items = [each.item for each in entries]
-        new = [each for each in entries if uid(each.item) not in self._before and not _server_made(each.item)]
-        if not self._private:
-            foreign = _descendants(self._before, items)
-            new = [each for each in new if each.resource != NODES and uid(each.item) not in foreign]
-        if roots is not None:
-            ours = _descendants(roots | self._removed, items)
-            homes = {
-                each.item["metadata"]["name"]
-                for each in (*new, *namespaces.values())
-                if each.resource.kind == "Namespace" and uid(each.item) in ours
-            }
-            new = [e for e in new if uid(e.item) in ours or e.item["metadata"].get("namespace") in homes]
+        new = self._new_among(entries)
         namespaces.update({uid(each.item): each for each in new if each.resource.kind == "Namespace"})
         return new
+
+    def _new_among(self, entries: Sequence[Entry]) -> list[Entry]:
+        new = [each for each in entries if uid(each.item) not in self._before and not _server_made(each.item)]
+        if self._private:
+            return new
+        foreign = _descendants(self._before, [each.item for each in entries])
+        return [each for each in new if each.resource != NODES and uid(each.item) not in foreign]
 
     def _altered(self, entries: Sequence[Entry], untouched: Collection[str]) -> list[str]:
         now = {uid(each.item): each.item for each in entries}
@@ -241,14 +216,17 @@ class Inventory:
 
     def _known_kinds(self) -> list[Resource]:
         """Leave out what was hidden or down at the start, because its old objects would look new."""
-        kinds = self._kinds()
+        kinds = self.kinds()
         known = set(self._seen_kinds)
-        if _full_name(DEFINITIONS) in known and any(_full_name(each) not in known for each in kinds):
+        if definition_name(DEFINITIONS) in known and any(
+            definition_name(each) not in known for each in kinds
+        ):
             definitions = self._api.items(DEFINITIONS, brief=True)
             known |= {each["metadata"]["name"] for each in definitions if uid(each) not in self._before}
-        return [each for each in kinds if _full_name(each) in known]
+        return [each for each in kinds if definition_name(each) in known]
 
-    def _kinds(self) -> list[Resource]:
+    def kinds(self) -> list[Resource]:
+        """Return each kind that can be listed and deleted, but events."""
         found: dict[tuple[str, str], list[Resource]] = {}
         for each in self._api.resources():
             group = each.api_version.rpartition("/")[0]
@@ -265,15 +243,20 @@ class Inventory:
             return next((each for each in versions if each.api_version in stored), versions[0])
         return versions[0]
 
-    def _list(self, kinds: Iterable[Resource], refused: set[Resource] | None = None) -> list[Entry]:
+    def entries(
+        self, kinds: Iterable[Resource], refused: set[Resource] | None = None, namespace: str = ""
+    ) -> list[Entry]:
+        """List these kinds. `refused` gains those that the credential may not see."""
         found = []
         for resource in kinds:
             try:
-                found += [Entry(resource, item) for item in self._api.items(resource, brief=True)]
+                items = self._api.items(resource, brief=True, namespace=namespace)
             except Refused as error:
                 # A definition that has just gone, or a kind that this user may neither see nor deploy.
                 if error.status not in (403, 404) or resource in (*WORKLOADS, PODS):
                     raise
                 if refused is not None:
                     refused.add(resource)
+            else:
+                found += [Entry(resource, item) for item in items]
         return found

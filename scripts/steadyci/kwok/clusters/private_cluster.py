@@ -49,7 +49,7 @@ class PrivateCluster(Cluster):
     def _clear(self) -> bool:
         """Remove what the last case made, and return whether the plane is as good as new."""
         try:
-            left = self.inventory.restore(None, Deadline(self.settings.clock, CLEANUP_LIMIT), self.pause)
+            left = self.inventory.restore(Deadline(self.settings.clock, CLEANUP_LIMIT), self.pause)
         except (Failed, Unavailable) as error:  # Nothing else uses this plane, so the deploy caused it.
             why = f"could not be removed: {error.message}"
         else:

@@ -134,7 +134,7 @@ def _download(command: Sequence[str], installer: str, log: str, env: Mapping[str
             code = process.wait(_INSTALL_LIMIT)
         except subprocess.TimeoutExpired:
             raise Transient(Dependency.DOWNLOAD, "The control plane's download took too long") from None
-    said = processes.log_tail(log, redact=secrets.strip_credentials)
+    said = processes.log_tail(log, redact=secrets.hide_in)
     if code == _WRONG_CHECKSUM and installer == "py-rattler":
         raise Failed(f"The downloaded {said}, {_CHECK_MIRROR}")
     if code:

@@ -1,7 +1,7 @@
-"""A cluster that the user gave us. Others may use it too, so only what a case made is judged or deleted."""
+"""A cluster that the user gave us. Others may use it too, so we delete only what is provably ours."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from steadyci.core.clock import Deadline
@@ -14,38 +14,55 @@ from steadyci.kwok.clusters.cluster import CLEANUP_LIMIT, Cluster, ClusterSettin
 from steadyci.kwok.clusters.control_plane import POLL
 from steadyci.kwok.clusters.inventory import Inventory
 from steadyci.kwok.clusters.lock import RENEW_EVERY, Lock, OpenCase, take
-from steadyci.kwok.kube import fit
+from steadyci.kwok.clusters.ownership import MARK, Ownership, has_mark
+from steadyci.kwok.clusters.removal import Removal
 from steadyci.kwok.kube.kubeconfig import Access
 from steadyci.kwok.kube.nodes import Node, name_of
-from steadyci.kwok.kube.objects import PODS, Object, owners, title, uid
+from steadyci.kwok.kube.objects import Object, owners, title, uid
 from steadyci.kwok.model import Cloud, DeployKind, DeployState
 from steadyci.kwok.simulate import kubelet
 from steadyci.kwok.simulate.finished_jobs import FinishedJobs
 
-MARK = "steadyci/made-by-test"
+SET_DISPOSABLE = "If nothing else uses this cluster, set `disposable: true`"
 _IN_FLIGHT = 0.5  # After a cancel, a request that has already left may still create its object.
 
 
 class UserCluster(Cluster):
-    """`stack` holds the cluster's lock from the first case on, until the caller closes it."""
+    """`stack` holds the cluster's lock from the first case on, until the caller closes it.
+
+    A script's objects bear no sign of who made them. So they stay, unless the cluster is `disposable`.
+    """
 
     private = False
 
-    def __init__(self, access: Access, settings: ClusterSettings, stack: ExitStack) -> None:
+    def __init__(
+        self, access: Access, settings: ClusterSettings, stack: ExitStack, *, disposable: bool
+    ) -> None:
         super().__init__(settings)
         self.access = access
         self.labels = {MARK: "true"}
         self._stack = stack
+        self._disposable = disposable
         self._lock: Lock | None = None
+        self._left_by_script: list[Object] = []
 
     @contextmanager
     def use(self, nodes: Sequence[Node], kind: DeployKind, cloud: Cloud) -> Iterator[None]:
+        if self._left_by_script:
+            raise Failed(
+                f"The script must run again, and would meet what it left: "
+                f"{join_some(map(title, self._left_by_script))}. {SET_DISPOSABLE}. Otherwise install the "
+                "definitions of its custom kinds with the input before."
+            )
         lock = self._lock or self._take_over()
         self._kind = kind
         self._heartbeat = kubelet.Heartbeat(self.api, self.settings.clock, [name_of(each) for each in nodes])
         self._finished_jobs = FinishedJobs(self.api, self.labels)
+        self._ownership = Ownership(self.api)
+        if self._disposable:
+            own_nodes.delete_pods(self.api)
+        own_nodes.refuse_to_endanger_pods(self.api, nodes)
         own_nodes.remove(self.api)
-        self._refuse_waiting_pods(nodes)
         since = lock.record(None)
         self.inventory = Inventory(self.api, private=False)
         lock.record(OpenCase(kind, since, self.inventory.older_from(since)))
@@ -63,16 +80,18 @@ class UserCluster(Cluster):
         self._heartbeat.beat()
 
     def made_by_deploy(self, items: Sequence[Object]) -> list[Object]:
-        made = self.inventory.made_since(items)
+        new = self.inventory.made_since(items)
         if self._kind != "run":
-            made = self.inventory.made_since(items, {uid(e) for e in made if _bears_mark(self._kind, e)})
-        changed = [each for each in items if each["kind"] != "Pod" and self._kind != "manifests"]
-        if older := self.inventory.changed(each for each in changed if _bears_mark(self._kind, each)):
+            return self._ownership.ours(new)
+        if changed := self.inventory.changed(item for item in items if item["kind"] != "Pod"):
             raise Failed(
-                f"The deploy changed {join_some(older)}, which was in the cluster before it and so cannot "
+                f"The deploy changed {join_some(changed)}, which was in the cluster before it and so cannot "
                 "be judged. Use a cluster without it."
             )
-        return made
+        return new
+
+    def may_change(self, item: Object) -> bool:
+        return bool(self._ownership.ours(self.inventory.made_since([item])))
 
     def confirm(self) -> None:
         assert self._lock
@@ -87,73 +106,94 @@ class UserCluster(Cluster):
         lock = self._lock = take(
             self.api, Runtime(env, clock, report), self.access.namespace, timeout, self._stack
         )
-        if left := lock.case:
+        if lock.case:
             report.info("Removing what an earlier steadyci left in this cluster.")
-            older = functools.partial(_is_older, left)
-            inventory = Inventory(self.api, private=False, is_older=older)
-            self._clear(inventory, lambda item: _bears_mark(left.kind, item) and _was_in_time(left, item))
+            self._clear_after_killed_run(lock.case)
             lock.record(None)
         return lock
 
-    def _refuse_waiting_pods(self, nodes: Sequence[Node]) -> None:
-        """A pod that is bound to a simulated node never runs, and is lost when that node goes."""
-        waiting = self.api.items(PODS, fieldSelector="spec.nodeName=,status.phase=Pending")
-        if takers := [title(pod) for pod in waiting if any(_could_take(pod, node) for node in nodes)]:
-            raise Failed(
-                f"{join_some(takers)} waits for a node and would take one of ours, so nothing was tested. "
-                "Delete it, keep it off nodes with the taint kwok.x-k8s.io/node, or use another cluster."
-            )
+    def _clear_after_killed_run(self, case: OpenCase) -> None:
+        if self._disposable:
+            inventory = Inventory(self.api, private=False, is_older=functools.partial(_is_outside, case))
+            self._remove_all_new(inventory)
+            return
+        inventory = Inventory(self.api, private=False, is_older=functools.partial(_is_older, case))
+        unproven = self._remove_ours(inventory, Ownership(self.api))
+        if case.kind != "manifests":  # Release 1.2.0 did not label its Helm releases.
+            self._list_kept([item for item in unproven if not _is_outside(case, item)])
 
     def _clear_even_if_cancelled(self, lock: Lock) -> None:
-        def clear() -> None:
-            self.confirm()  # After a takeover, what is in the cluster is the other run's.
-            is_ours = None if self._kind == "run" else functools.partial(_bears_mark, self._kind)
-            self._clear(self.inventory, is_ours)
-            lock.record(None)
-
         try:
-            clear()
+            self._clear(lock)
         except KeyboardInterrupt:
-            clear()
+            self._clear(lock)
             raise
 
-    def _clear(self, inventory: Inventory, is_ours: Callable[[Object], bool] | None) -> None:
-        """Delete what `is_ours` picks and all that stems from it, or with None all that is new."""
-        clock = self.settings.clock
+    def _clear(self, lock: Lock) -> None:
+        self.confirm()  # After a takeover, what is in the cluster is the other run's.
+        if self._kind != "run":
+            self._remove_ours(self.inventory, self._ownership)
+        elif self._disposable:
+            self._remove_all_new(self.inventory)
+        else:
+            self._left_by_script = self._remove_ours(self.inventory, self._ownership)
+            self._list_kept(self._left_by_script)
+        lock.record(None)
+
+    def _remove_ours(self, inventory: Inventory, ownership: Ownership) -> list[Object]:
+        """Return the other new objects."""
+        with self._then_our_nodes() as deadline:
+            left = Removal(self.api, inventory, ownership).run(deadline, self._wait)
+        for reason in left.spared:
+            self.settings.report.warning(reason)
+        self._raise_if_stuck(left.stuck)
+        return left.unproven
+
+    def _remove_all_new(self, inventory: Inventory) -> None:
+        with self._then_our_nodes() as deadline:
+            stuck = inventory.restore(deadline, self._wait)
+        self._raise_if_stuck(stuck)
+
+    @contextmanager
+    def _then_our_nodes(self) -> Iterator[Deadline]:
         try:
-            roots = is_ours and inventory.new_ids(is_ours)
-            if roots:
-                roots |= inventory.claims(roots)
-            left = inventory.restore(roots, Deadline(clock, CLEANUP_LIMIT), lambda: clock.sleep(POLL))
+            yield Deadline(self.settings.clock, CLEANUP_LIMIT)
         finally:
-            own_nodes.remove(self.api, only_daemon_pods=True)
-        if left:
+            if pods := own_nodes.remove(self.api):
+                nodes = sorted({pod["spec"]["nodeName"] for pod in pods})
+                self.settings.report.warning(
+                    f"Our node {join_some(nodes)} was kept and cordoned, because this would be lost with "
+                    f"it: {join_some(map(title, pods))}. Once that is deleted, the next run removes the node."
+                )
+
+    def _wait(self) -> None:
+        self.settings.clock.sleep(POLL)
+
+    def _raise_if_stuck(self, stuck: Sequence[str]) -> None:
+        if stuck:
             waited = format_duration(CLEANUP_LIMIT)
-            message = f"{self.api.name} still holds {join_some(left)} after {waited}. Delete them."
+            message = f"{self.api.name} still holds {join_some(stuck)} after {waited}. Delete them."
             raise Unavailable(Dependency.CLUSTER, message)
 
-
-def _bears_mark(kind: str, item: Object) -> bool:
-    """We label what we create, and Helm signs what it writes. A script's objects bear no sign."""
-    metadata = item["metadata"]
-    if kind == "run" or MARK in (metadata.get("labels") or {}):
-        return True
-    return kind == "chart" and any(
-        each.get("manager") == "helm" for each in metadata.get("managedFields") or ()
-    )
+    def _list_kept(self, items: Sequence[Object]) -> None:
+        if not items:
+            return
+        titles = [title(item) for item in items]
+        self.settings.report.table(("Kept in the cluster",), [(name,) for name in titles])
+        self.settings.report.warning(
+            f"Nothing proves that the deploy made {join_some(titles)}, so that was kept. Delete it before "
+            f"the next run. {SET_DISPOSABLE}, and steadyci deletes all that is new."
+        )
 
 
 def _is_older(case: OpenCase, item: Object) -> bool:
     return (item["metadata"].get("creationTimestamp") or "") < case.since or uid(item) in case.older
 
 
-def _was_in_time(case: OpenCase, item: Object) -> bool:
-    """Return whether the object was made while the dead run still lived. Its owner decides for any other."""
-    if MARK in (item["metadata"].get("labels") or {}):
+def _is_outside(case: OpenCase, item: Object) -> bool:
+    """Return whether the object was made before a killed run's case, or after its death."""
+    if _is_older(case, item):
         return True
-    made = parse_timestamp(item["metadata"]["creationTimestamp"])
-    return not owners(item) and made - parse_timestamp(case.until) <= RENEW_EVERY
-
-
-def _could_take(pod: Object, node: Node) -> bool:
-    return fit.accepts(pod, node) and not fit.untolerated(pod["spec"], node)
+    if has_mark(item) or owners(item):  # Its owner decides.
+        return False
+    return parse_timestamp(item["metadata"]["creationTimestamp"]) - parse_timestamp(case.until) > RENEW_EVERY

@@ -10,7 +10,7 @@ from steadyci.core.clock import Deadline, poll
 from steadyci.core.errors import Failed, Refused, Unavailable
 from steadyci.core.text import join_some
 from steadyci.kwok.kube.api import Api
-from steadyci.kwok.kube.errors import missing_objects
+from steadyci.kwok.kube.errors import missing_objects, without_pod_templates
 from steadyci.kwok.kube.objects import (
     DEFINITIONS,
     LONG_AGO,
@@ -25,6 +25,7 @@ from steadyci.kwok.kube.objects import (
 from steadyci.kwok.model import DeployFailed, Problem
 
 DEFINITION = DEFINITIONS.kind
+NOT_OURS = "was in the cluster before this test, and is left alone. Delete or rename it."
 # Most fields of these cannot be changed, and ours may differ from those of the real cluster's.
 _SIMULATED = ("StorageClass", "RuntimeClass", "PriorityClass")
 
@@ -43,7 +44,7 @@ class Manifest(NamedTuple):
 
     def fault(self, message: str, said: str = "") -> Failed:
         """`said` is the API server's answer, which follows the message."""
-        problem = Problem(f"{title(self.body)} {message}{said}", missing_objects(said))
+        problem = Problem(f"{title(self.body)} {message}{without_pod_templates(said)}", missing_objects(said))
         return DeployFailed(problem, file=self.path, line=self.line)
 
 
@@ -98,7 +99,7 @@ class Applier:
             return self.api.patch(resource.path_of(body), body) or present
         if resource.kind in ("Namespace", DEFINITION):
             return present
-        raise manifest.fault("was in the cluster before this test, and is left alone. Delete or rename it.")
+        raise manifest.fault(NOT_OURS)
 
     def _await_quota(self, quota: Object) -> None:
         """Until its controller has counted what is in use, a quota refuses every pod."""

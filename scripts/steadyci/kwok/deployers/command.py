@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import subprocess
 import threading
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
@@ -40,15 +41,31 @@ class Command(NamedTuple):
     def custom_kinds(self) -> Set[Kind]:
         return frozenset()
 
+    def with_flags(self, *flags: str) -> "Command":
+        return self._replace(arguments=[*self.arguments, *flags])
+
+    def output(self, target: Target) -> bytes:
+        """Return what it prints, and show none of it. If it fails, there is nothing."""
+        with processes.scratch(target.cluster.settings.env) as folder:
+            try:
+                done = processes.run(self.arguments, self._environment(target, folder), target.deadline.left)
+            except subprocess.TimeoutExpired:
+                return b""
+        return b"" if done.returncode else done.stdout
+
+    def _environment(self, target: Target, folder: str) -> dict[str, str]:
+        """The program gets a copy of the kubeconfig, so that a change of context ends with the case."""
+        config = os.path.join(folder, "kubeconfig")
+        kubeconfig.write(config, target.cluster.access)
+        inherited = target.cluster.settings.env
+        env = {key: value for key, value in inherited.items() if not key.startswith("HELM_KUBE")}
+        return env | {"KUBECONFIG": config, "KUBECACHEDIR": os.path.join(folder, "cache"), **self.variables}
+
     def deploy(self, target: Target) -> None:
         settings, deadline = target.cluster.settings, target.deadline
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(processes.scratch(settings.env))
-            config, log = os.path.join(folder, "kubeconfig"), os.path.join(folder, "log")
-            # The program gets a copy, so that a change of context ends with the case.
-            kubeconfig.write(config, target.cluster.access)
-            env = {key: value for key, value in settings.env.items() if not key.startswith("HELM_KUBE")}
-            env |= {"KUBECONFIG": config, "KUBECACHEDIR": os.path.join(folder, "cache"), **self.variables}
+            env, log = self._environment(target, folder), os.path.join(folder, "log")
             process = stack.enter_context(processes.running(self.arguments, env, log))
             output = stack.enter_context(open(log, "rb"))
             stack.callback(settings.report.end_relay)
@@ -71,7 +88,8 @@ class Command(NamedTuple):
                 if code == 0:
                     return
                 if code is not None:
-                    ending = settings.report.redact(processes.read_end(output))
+                    settings.report.end_relay()  # Its last line may ask for a mask.
+                    ending = settings.report.quote(errors.without_pod_templates(processes.read_end(output)))
                     said = _last_error(ending)
                     lead = f"{self.name} exited {code}, saying: {said.rstrip('.')}."
                     problem = Problem(lead, errors.missing_objects(said))

@@ -25,8 +25,7 @@ class Target(NamedTuple):
     doubt: Callable[[str, str], None]
 
     def hide(self, secrets: Iterable[str]) -> None:
-        for each in secrets:
-            self.cluster.settings.report.hide(each)
+        self.cluster.settings.report.hide_all(secrets)
 
     def apply(self, manifests: Iterable[Manifest]) -> None:
         for manifest in manifests:

@@ -1,23 +1,23 @@
 """Installs or upgrades a chart with the real Helm, with one verdict whether that is Helm 3 or Helm 4."""
 
-import contextlib
+import json
 import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from steadyci.core import files
 from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed, Refused
+from steadyci.kwok.clusters import helm_release
 from steadyci.kwok.clusters.cluster import Cluster
-from steadyci.kwok.deployers import helm_release, manifests, secret_values
-from steadyci.kwok.deployers.applier import Manifest
+from steadyci.kwok.deployers import helm_set, manifests, secret_values
+from steadyci.kwok.deployers.applier import NOT_OURS, Manifest
 from steadyci.kwok.deployers.command import Command, CommandFailed
 from steadyci.kwok.deployers.deployer import Target
 from steadyci.kwok.deployers.helm import Chart
 from steadyci.kwok.deployers.tools import Tools
-from steadyci.kwok.kube import demand, kubeyaml
+from steadyci.kwok.kube import demand
 from steadyci.kwok.kube.objects import (
     DEFINITIONS,
     JOBS,
@@ -31,7 +31,7 @@ from steadyci.kwok.kube.objects import (
     short_title,
     title,
 )
-from steadyci.kwok.model import DeployKind
+from steadyci.kwok.model import DeployFailed, DeployKind, Problem
 
 _PATIENCE = 2.0  # In seconds. Helm installs most charts sooner.
 _VERSION_REFUSED = re.compile(
@@ -55,13 +55,9 @@ class Release(NamedTuple):
         return [f"--namespace={self.namespace}", *given]
 
     def passwords(self) -> Iterator[str]:
-        pairs = (each.partition("=")[::2] for line in self.settings for each in re.split(r"(?<!\\),", line))
-        yield from secret_values.in_values([{key: value} for key, value in pairs])
+        yield from secret_values.in_settings(self.settings)
         for path in filter(os.path.isfile, self.values):
-            with contextlib.suppress(Failed):  # Only Helm judges a values file.
-                yield from secret_values.in_values(
-                    kubeyaml.parse_all(files.read_text(path, 16 * files.MEGABYTE), path)
-                )
+            yield from secret_values.in_values_file(path)
 
 
 class Helm:
@@ -75,11 +71,11 @@ class Helm:
 
     def install(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         command = self._run("install", chart, release, variables)
-        return HelmStep(command, release, chart.definitions(release.options))
+        return HelmStep("install", command, release, chart.definitions(release.options))
 
     def upgrade(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         """Helm leaves a chart's `crds` folder out of an upgrade."""
-        return HelmStep(self._run("upgrade", chart, release, variables), release, ())
+        return HelmStep("upgrade", self._run("upgrade", chart, release, variables), release, ())
 
     def _run(self, verb: str, chart: Chart, release: Release, variables: Mapping[str, str]) -> Command:
         arguments = [*self._command, verb, release.name, chart.path, *release.options, *self._flags]
@@ -88,6 +84,7 @@ class Helm:
 
 
 class HelmStep(NamedTuple):
+    verb: str
     command: Command
     release: Release
     definitions: Sequence[Manifest]
@@ -102,10 +99,18 @@ class HelmStep(NamedTuple):
         if self.definitions:  # Helm 4 would create them and go on without waiting.
             present = {each["metadata"]["name"] for each in target.cluster.api.items(DEFINITIONS, brief=True)}
             target.define(each for each in self.definitions if each.body["metadata"]["name"] not in present)
+        if not target.cluster.private:
+            self._refuse_to_overwrite(target)
+        # The labels go on Helm's record of the release, and prove that the release is ours.
+        labels = [f"--labels={name}={value}" for name, value in target.cluster.labels.items()]
         try:
-            self.command.deploy(target._replace(watch=_patient(target)))
+            self.command.with_flags(*labels).deploy(target._replace(watch=_patient(target)))
         except CommandFailed as fault:
             fault.message += _version_advice(fault.message, target.cluster.private)
+            if "failed parsing --set" in fault.message:
+                fault.message += f" Helm cannot read the input set. {helm_set.SYNTAX}"
+            if "unknown flag: --labels" in fault.message:
+                fault.message += " With kubeconfig, a chart needs Helm 3.13 or later. Put one on PATH."
             raise
         selector = f"owner=helm,status=deployed,name={self.release.name}"
         listed = target.cluster.api.call(
@@ -114,6 +119,18 @@ class HelmStep(NamedTuple):
         for secret in listed["items"]:
             for path, text in helm_release.rendered({**secret, "kind": SECRETS.kind}, all_hooks=False):
                 self._check(path, text, target)
+
+    def _refuse_to_overwrite(self, target: Target) -> None:
+        """Helm deletes whatever has a hook's name, and takes over what an earlier namesake release left."""
+        dry_run = self.command.with_flags("--dry-run=server", "--output=json").output(target)
+        if not dry_run:  # The real run meets the same failure, and reports it.
+            return
+        for item in helm_release.written_by(self.verb, json.loads(dry_run)):
+            if not target.applier.serves((item.get("apiVersion", ""), item.get("kind", ""))):
+                continue
+            _, stored = target.applier.stored(Manifest(item, "", 0))
+            if stored and not target.cluster.may_change(stored):
+                raise DeployFailed(Problem(f"{title(stored)} {NOT_OURS}"))
 
     def _check(self, path: str, text: str, target: Target) -> None:
         """Find what only Helm 4's server-side apply would have refused."""

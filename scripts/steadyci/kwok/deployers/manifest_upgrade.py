@@ -44,22 +44,29 @@ class ManifestUpgrade(NamedTuple):
             return group_of(body), body["kind"], namespace, metadata.get("name")
 
         def is_changed(manifest: Manifest) -> bool:
-            return key(manifest) in old and _suits_kubectl(manifest)
+            if key(manifest) not in old or not _suits_kubectl(manifest):
+                return False
+            _, stored = target.applier.stored(manifest)
+            return bool(stored) and target.cluster.may_change(stored)
 
         target.hide(secret_values.in_objects(each.body for each in self.new))
         old = {key(each): each for each in self.old if each.body["metadata"].get("name")}
         kept = set(map(key, self.new))
         for manifest in (each for each in reversed(old.values()) if key(each) not in kept):
             resource, stored = target.applier.stored(manifest)
-            if stored and resource.kind not in ("Namespace", DEFINITION):  # The new version may live in it.
+            if resource.kind in ("Namespace", DEFINITION):  # The new version may live in it.
+                continue
+            if stored and target.cluster.may_change(stored):
                 target.cluster.api.delete(resource, stored)
         due = [each for each in self.new if key(each) not in old or old[key(each)].body != each.body]
         for _, group in itertools.groupby(due, manifests.rank):
-            listed = list(group)
-            target.apply(each for each in listed if not is_changed(each))
-            self._change(
-                [each.labelled(target.cluster.labels) for each in listed if is_changed(each)], target
-            )
+            changed = []
+            for manifest in group:
+                if is_changed(manifest):
+                    changed.append(manifest.labelled(target.cluster.labels))
+                else:
+                    target.apply([manifest])
+            self._change(changed, target)
 
     def _change(self, changed: Sequence[Manifest], target: Target) -> None:
         if not changed:

@@ -1,4 +1,4 @@
-"""Hides what a deploy's Secrets hold, since an error or a selector may repeat it."""
+"""Finds the secrets in a deploy's Secrets, values and output, since an error may repeat them."""
 
 import base64
 import contextlib
@@ -6,18 +6,19 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from steadyci.core import secrets
+from steadyci.core import files, secrets
 from steadyci.core.errors import Failed, Refused
+from steadyci.kwok.clusters import helm_release
 from steadyci.kwok.clusters.cluster import Cluster
-from steadyci.kwok.deployers import helm_release
+from steadyci.kwok.deployers import helm_set
 from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.objects import SECRETS, Object, lookup
 
 _SHORTEST = 6  # A shorter value, such as `admin`, would also be hidden wherever it is an ordinary word.
-# A chart's `existingSecret` or `passwordKey` only names a secret, so the key must end with one of these.
-_VALUE_KEY = re.compile(r"(?i)(pass(word|wd|phrase)|token|(api|access|secret|private)[-_]?key)$")
 # Server-side apply quotes a value of the wrong type, in Go's spelling and not the user's.
-_QUOTED = re.compile(rb"\.(?:data|stringData)\.\S+: expected string, got [^\n]*?Value:([^\n}]+)")
+_QUOTED = re.compile(r"\.(?:data|stringData)\.\S+: expected string, got [^\n]*?Value:([^\n}]+)")
+# Helm quotes some piece of a line that it cannot read, and any line may hold a password.
+_SETTING_QUOTED = re.compile(r"failed parsing --set data: (.+)")
 
 
 def in_objects(items: Iterable[object]) -> Iterator[str]:
@@ -31,18 +32,32 @@ def in_objects(items: Iterable[object]) -> Iterator[str]:
                 yield from _spellings(str(key), "" if value is None else str(value), field == "data")
 
 
-def in_values(value: object, key: str = "") -> Iterator[str]:
-    """Yield the passwords among a chart's values. Helm may quote one before it has made any Secret."""
-    if isinstance(value, dict):
-        yield from (found for name, each in value.items() for found in in_values(each, str(name)))
-    elif isinstance(value, list):
-        yield from (found for each in value for found in in_values(each, key))
-    elif _VALUE_KEY.search(key) and secrets.is_secret(_VALUE_KEY.findall(key)[0][0], str(value)):
-        yield from (str(value), str(value).lstrip("*&!"))  # YAML's errors leave out such a first sign.
+def in_values_file(path: str) -> Iterator[str]:
+    """Helm may quote a value before it has made any Secret. Only Helm judges the file."""
+    text = ""
+    try:
+        text = files.read_text(path, 16 * files.MEGABYTE)
+        found = list(secrets.in_values(kubeyaml.parse_all(text, path)))
+    except Failed:
+        found = list(secrets.in_text(text))
+    return _as_yaml_quotes_them(found)
+
+
+def in_settings(lines: Iterable[str]) -> Iterator[str]:
+    for line in lines:
+        for key, value in helm_set.pairs(line):
+            yield from _as_yaml_quotes_them(secrets.in_values(value, key))
+
+
+def _as_yaml_quotes_them(values: Iterable[str]) -> Iterator[str]:
+    for value in values:
+        yield value
+        yield value.lstrip("*&!")  # YAML's errors leave out such a first sign.
 
 
 def in_output(output: bytes) -> list[str]:
-    return [each.decode(errors="replace") for each in _QUOTED.findall(output)]
+    text = output.decode(errors="replace")
+    return [*_QUOTED.findall(text), *_SETTING_QUOTED.findall(text), *secrets.in_text(text)]
 
 
 class StoredSecrets:

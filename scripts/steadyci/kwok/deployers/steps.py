@@ -13,7 +13,7 @@ from steadyci.gate.pair import Pair
 from steadyci.kwok import chart as charts
 from steadyci.kwok import paths
 from steadyci.kwok.clusters import programs
-from steadyci.kwok.deployers import command, manifest_upgrade, manifests
+from steadyci.kwok.deployers import command, helm_set, manifest_upgrade, manifests
 from steadyci.kwok.deployers.applier import Manifest
 from steadyci.kwok.deployers.deployer import Deploy, Deployer
 from steadyci.kwok.deployers.helm import Chart
@@ -52,9 +52,7 @@ class DeploySettings(NamedTuple):
         for name, given in (("base-values", self.base_values), ("set", self.settings)):
             if given and not self.chart:
                 raise Failed(f"Input {name} is for a chart. Set chart too, or leave {name} out.")
-        for number, line in enumerate(self.settings, 1):
-            if not re.match(r"[^=\s]+=", line):  # The line is not quoted, since it may hold a password.
-                raise Failed(f"Line {number} of the input set is not `key=value`. Write one on each line.")
+        helm_set.check(self.settings)
         if self.upgrade_from and self.script:
             raise Failed("Input upgrade-from is for chart or manifests. With run, upgrade in your script.")
         if others and not (self.script or any("{deployer}" in path for path in self.manifests)):

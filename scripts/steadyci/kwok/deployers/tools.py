@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Callable, Sequence
 
-from steadyci.core import processes, secrets
+from steadyci.core import processes
 from steadyci.core.errors import Dependency, Failed, Transient
 from steadyci.core.retry import Policy
 from steadyci.core.runtime import Runtime
@@ -42,8 +42,7 @@ class Tools:
                 raise Transient(Dependency.DOWNLOAD, f"{lead} within {_LIMIT} s") from None
             if not done.returncode:
                 return done.stdout.decode(errors="replace")
-            text = self.runtime.report.redact((done.stdout + done.stderr).decode(errors="replace"))
-            text = secrets.strip_credentials(text)
+            text = self.runtime.report.quote((done.stdout + done.stderr).decode(errors="replace"))
             # Helm's last error often only sums up, and the repository's own stands above it.
             said = " ".join(line for line in text.splitlines() if _is_telling(line.strip()))
             message = f"{lead}: {both_ends(said or text)}"

@@ -14,6 +14,7 @@ from steadyci.kwok.kube.nodes import (
     CONTROL_PLANE_LABEL,
     HOSTNAME_LABEL,
     KWOK_KEY,
+    KWOK_TAINT,
     OS_LABEL,
     OWNER,
     OWNER_LABEL,
@@ -148,7 +149,7 @@ def node(name: str, machine: Machine, place: Mapping[str, str], kwok_taint: bool
     annotations = {KWOK_KEY: "fake"}
     if machine.gpu and machine.gpu.driver:
         annotations[DRIVER_ANNOTATION] = machine.gpu.driver
-    taints = [{"key": KWOK_KEY, "value": "fake", "effect": "NoSchedule"}] if kwok_taint else []
+    taints = [dict(KWOK_TAINT)] if kwok_taint else []
     return {
         "apiVersion": "v1",
         "kind": "Node",

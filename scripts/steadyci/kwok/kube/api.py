@@ -62,10 +62,12 @@ class Api:
 
         return self._policy().run(attempt)
 
-    def items(self, resource: Resource, *, brief: bool = False, **params: str) -> list[Object]:
-        """List the objects of every namespace. `brief` asks for the metadata alone."""
+    def items(
+        self, resource: Resource, *, brief: bool = False, namespace: str = "", **params: str
+    ) -> list[Object]:
+        """List the objects of one namespace, or of all. `brief` asks for the metadata alone."""
         listed = self.call(
-            "GET", resource.path(), params=params, headers={"Accept": _METADATA} if brief else None
+            "GET", resource.path(namespace), params=params, headers={"Accept": _METADATA} if brief else None
         )
         if "items" not in listed:
             raise Failed(f"{self.name} does not answer as Kubernetes does. Check the kubeconfig's server.")

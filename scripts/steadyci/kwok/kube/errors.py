@@ -21,3 +21,8 @@ def missing_objects(said: str) -> list[str]:
 
 def missing_kinds(output: str) -> set[Kind]:
     return {Kind(version, name) for name, version in _NO_MATCH.findall(output)}
+
+
+def without_pod_templates(said: str) -> str:
+    """The API server quotes a whole pod template that may not change, with every variable and argument."""
+    return re.sub(r"(emplate: Invalid value: ).+?(: field is immutable)", r"\1{...}\2", said)

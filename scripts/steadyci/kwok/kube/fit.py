@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from steadyci.kwok.kube import demand, quantities
-from steadyci.kwok.kube.nodes import Node, name_of
+from steadyci.kwok.kube.nodes import KWOK_TAINT, Node, name_of
 from steadyci.kwok.kube.objects import Object, lookup
 
 NAME_FIELD = "metadata.name"
@@ -76,6 +76,12 @@ def tolerates(toleration: Object, taint: Object) -> bool:
         and toleration.get("key", "") in ("", taint["key"])
         and (toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", ""))
     )
+
+
+def tolerates_simulated_nodes(item: Object) -> bool:
+    """Return whether a pod, or a workload's pods, may land on our nodes in a user's cluster."""
+    spec = lookup(item, "spec.template.spec") or item["spec"]
+    return any(tolerates(toleration, KWOK_TAINT) for toleration in spec.get("tolerations") or ())
 
 
 def short(spec: Object, node: Node) -> list[str]:

@@ -8,6 +8,7 @@ from steadyci.kwok.kube import devices, quantities
 Node = dict[str, Any]
 
 KWOK_KEY = "kwok.x-k8s.io/node"
+KWOK_TAINT = {"key": KWOK_KEY, "value": "fake", "effect": "NoSchedule"}
 ARCH_LABEL = "kubernetes.io/arch"
 TYPE_LABEL = "node.kubernetes.io/instance-type"
 REGION_LABEL = "topology.kubernetes.io/region"

@@ -54,12 +54,13 @@ CRON_JOBS = Resource("batch/v1", "CronJob", "cronjobs")
 AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 JOBS = Resource("batch/v1", "Job", "jobs")
 DAEMONSETS = Resource("apps/v1", "DaemonSet", "daemonsets")
+STATEFULSETS = Resource("apps/v1", "StatefulSet", "statefulsets")
 REPLICASETS = Resource("apps/v1", "ReplicaSet", "replicasets")
 CONTROLLER_REVISIONS = Resource("apps/v1", "ControllerRevision", "controllerrevisions")
 WORKLOADS = (
     Resource("apps/v1", "Deployment", "deployments"),
     DAEMONSETS,
-    Resource("apps/v1", "StatefulSet", "statefulsets"),
+    STATEFULSETS,
     JOBS,
     REPLICASETS,
     Resource("v1", "ReplicationController", "replicationcontrollers"),
@@ -89,6 +90,15 @@ def title(item: Object) -> str:
 def short_title(item: Object) -> str:
     """Return `Kind/name`, by which a doubt and the input `assume` know an object."""
     return f"{item['kind']}/{item['metadata']['name']}"
+
+
+def identity(item: Object) -> Object:
+    """Return the metadata with which a cluster-wide object is written anew."""
+    return {key: item["metadata"].get(key) for key in ("name", "labels", "annotations")}
+
+
+def labels(item: Object) -> Object:
+    return item["metadata"].get("labels") or {}
 
 
 def annotations(item: Object) -> Object:

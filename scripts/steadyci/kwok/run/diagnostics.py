@@ -1,36 +1,46 @@
-"""Saves a failed case's pods, events and nodes, for whoever must find out why. No Secret's data is saved."""
+"""Saves a failed case's pods, events and nodes, for whoever must find out why.
+
+Only the fields that decide where a pod goes are saved. Any other may hold a secret that we cannot recognise.
+"""
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Iterable
 
-from steadyci.core import files, secrets
-from steadyci.core.errors import Refused
+from steadyci.core import files
 from steadyci.core.redactor import Redactor
 from steadyci.kwok.clusters.cluster import Cluster
-from steadyci.kwok.deployers import helm_release, secret_values
-from steadyci.kwok.kube import demand, kubeyaml
+from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.nodes import OWNER, OWNER_LABEL
-from steadyci.kwok.kube.objects import EVENTS, NODES, PODS, SECRETS, WORKLOADS, Object, uid
+from steadyci.kwok.kube.objects import EVENTS, NODES, PODS, WORKLOADS, Object, uid
+
+_METADATA = ("name", "namespace", "uid", "labels", "ownerReferences", "creationTimestamp")
+_POD_SPEC = (
+    *("nodeName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "os"),
+    *("schedulerName", "schedulingGates", "priority", "priorityClassName", "preemptionPolicy"),
+    *("runtimeClassName", "overhead", "resources", "resourceClaims", "hostNetwork", "serviceAccountName"),
+)
+_CONTAINER = ("name", "image", "resources", "ports", "restartPolicy")
+_VOLUME = ("name", "persistentVolumeClaim")
+_POD_STATUS = ("phase", "conditions", "nominatedNodeName", "qosClass")
+_EVENT = ("involvedObject", "type", "reason", "count", "eventTime", "lastTimestamp", "reportingComponent")
 
 
-def save(cluster: Cluster, folder: str, redact: Callable[[object], object]) -> None:
+def save(cluster: Cluster, folder: str, redactor: Redactor) -> None:
     """Write YAML, because the gate reads every JSON file among the results."""
     api = cluster.api
-    made = cluster.inventory.made_since([item for kind in (*WORKLOADS, PODS) for item in api.items(kind)])
-    ids = {uid(each) for each in made}
-    pods = [each for each in made if each["kind"] == "Pod"]
+    new = cluster.inventory.made_since([item for kind in (*WORKLOADS, PODS) for item in api.items(kind)])
+    made = cluster.made_by_deploy(new)
+    ids = {uid(item) for item in made}
+    events = [event for event in api.items(EVENTS) if event["involvedObject"].get("uid") in ids]
     saved = {
-        "pods": pods,
-        "events": [each for each in api.items(EVENTS) if each["involvedObject"].get("uid") in ids],
-        "nodes": api.items(NODES, labelSelector=f"{OWNER_LABEL}={OWNER}"),
+        "pods": [_pod(item) for item in made if item["kind"] == PODS.kind],
+        "events": [_event(event, redactor) for event in events],
+        "nodes": [_node(node) for node in api.items(NODES, labelSelector=f"{OWNER_LABEL}={OWNER}")],
     }
-    hidden = _secrets_of(cluster, pods)
     for name, items in saved.items():
-        listed = {"apiVersion": "v1", "kind": "List", "items": [_trimmed(each) for each in items]}
-        files.write_atomic(
-            os.path.join(folder, f"{name}.yaml"), kubeyaml.dump(redact(hidden.redact_value(listed)))
-        )
+        listed = {"apiVersion": "v1", "kind": "List", "items": items}
+        files.write_atomic(os.path.join(folder, f"{name}.yaml"), kubeyaml.dump(redactor.redact_value(listed)))
 
 
 def discard(folder: str) -> None:
@@ -41,21 +51,25 @@ def discard(folder: str) -> None:
         os.rmdir(folder)
 
 
-def _secrets_of(cluster: Cluster, pods: list[Object]) -> Redactor:
-    """A chart may put the same value in a Secret and in a pod's variables or arguments."""
-    hidden = Redactor()
-    with contextlib.suppress(Refused):
-        stored = cluster.api.items(SECRETS, fieldSelector=f"type!={helm_release.TYPE}")
-        for value in secret_values.in_objects(stored):
-            hidden.hide(value)
-    for pod in pods:
-        for container in demand.containers(pod["spec"]):
-            variables = {each["name"]: each.get("value", "") for each in container.get("env") or ()}
-            for value in secrets.in_variables(variables, {}):
-                hidden.hide(value)
-    return hidden
+def _pod(pod: Object) -> Object:
+    spec = _only(pod["spec"], _POD_SPEC)
+    for field, kept in (("initContainers", _CONTAINER), ("containers", _CONTAINER), ("volumes", _VOLUME)):
+        if field in pod["spec"]:
+            spec[field] = [_only(entry, kept) for entry in pod["spec"][field]]
+    return {**_header(pod), "spec": spec, "status": _only(pod["status"], _POD_STATUS)}
 
 
-def _trimmed(item: Object) -> Object:
-    metadata = {key: value for key, value in item["metadata"].items() if key != "managedFields"}
-    return {"apiVersion": "v1", **item, "metadata": metadata}
+def _event(event: Object, redactor: Redactor) -> Object:
+    return {**_header(event), **_only(event, _EVENT), "message": redactor.quote(event.get("message", ""))}
+
+
+def _node(node: Object) -> Object:
+    return {**_header(node), "spec": node["spec"], "status": node["status"]}
+
+
+def _header(item: Object) -> Object:
+    return {"apiVersion": "v1", "kind": item["kind"], "metadata": _only(item["metadata"], _METADATA)}
+
+
+def _only(item: Object, fields: Iterable[str]) -> Object:
+    return {field: item[field] for field in fields if field in item}

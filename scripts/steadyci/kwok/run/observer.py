@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Iterable, Sequence
 
+from steadyci.kwok.clusters import helm_release
 from steadyci.kwok.clusters.cluster import Cluster
 from steadyci.kwok.clusters.deleted_objects import DeletedObjects
-from steadyci.kwok.deployers import helm_release
 from steadyci.kwok.kube import pod_sets, references
 from steadyci.kwok.kube.objects import (
     CONFIG_MAPS,
@@ -143,13 +143,17 @@ class Observer:
                 return stored
             return {} if kind == SECRETS.kind and (namespace, name) in self._promised else None
 
-        self._needed += [
+        needed = [
             Needed(placement.name(top), each, fetch(pod["metadata"]["namespace"], each.kind, each.name))
             for top, pods in placement.groups(deployed)
             if uid(top) not in self._noted_hooks
             for pod in pods
             for each in references.of(pod["spec"])
         ]
+        self._needed += needed
+        # A value such as `tokenSecret: hub-login` turns out to be only a Secret's name.
+        names = {name for each in needed for name in (each.reference.name, each.reference.key)}
+        self._cluster.settings.report.keep_visible(*names)
 
     def note_workloads(self, found: Workloads) -> list[Object]:
         """Keep what stands for pods and has none. Return the objects that need stand-in pods."""

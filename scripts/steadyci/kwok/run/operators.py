@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from steadyci.kwok.clusters.cluster import Cluster
-from steadyci.kwok.kube import pod_sets
+from steadyci.kwok.kube import fit, pod_sets
 from steadyci.kwok.kube.objects import (
     JOBS,
     NAMESPACES,
@@ -100,8 +100,12 @@ class Operators:
                     **target,
                     "spec": {**(spec if isinstance(spec, dict) else {}), "replicas": replicas},
                 }
-            elif "replicas" in target["spec"]:
+            elif "replicas" in target["spec"] and self._may_scale(target):
                 self._cluster.api.patch(
                     resources[target["kind"]].path_of(target), {"spec": {"replicas": replicas}}
                 )
         return list(raised.values())
+
+    def _may_scale(self, workload: Object) -> bool:
+        """Beside a script's workloads there may be someone else's, whose pods are for real nodes."""
+        return self._cluster.private or fit.tolerates_simulated_nodes(workload)

@@ -71,11 +71,13 @@ class SuiteReport:
     def failed(
         self, case: Case, fault: Failed, placed: Sequence[Placed] = (), doubts: Sequence[Doubt] = ()
     ) -> None:
+        fault = Failed(self._report.quote(fault.message), file=fault.file, line=fault.line)
         self._faults.add(
             Failed(f"{self._label(case.pair)}: {fault.message}", file=fault.file, line=fault.line)
         )
         with self._details():
-            self._report.paragraph(f"Failed: {fault}")
+            self._report.info(f"Failed: {fault}")
+            self._report.summarize_failure(f"Failed: {fault}")
             self._show_pods(case, placed)
         seconds = self._clock.monotonic() - self._started
         self._record(Result(case.pair, "failed", str(fault), seconds, doubts=doubts))
@@ -148,9 +150,9 @@ class SuiteReport:
         return pair.recipe if plain else f"{pair.recipe} ({pair.deployer})"
 
     def _record(self, result: Result) -> None:
-        redact = self._report.redact
-        doubts = [Doubt(*map(redact, each)) for each in result.doubts]
-        self._done[result.pair] = result._replace(reason=redact(result.reason), doubts=doubts)
+        quote = self._report.quote
+        doubts = [Doubt(*map(quote, each)) for each in result.doubts]
+        self._done[result.pair] = result._replace(reason=quote(result.reason), doubts=doubts)
         results.write(self._folder, self._done[result.pair], self._env)
 
     def _write_junit(self, done: Sequence[Result], skipped: Sequence[Result]) -> None:

@@ -19,7 +19,7 @@ from steadyci.kwok.clusters import programs
 from steadyci.kwok.clusters.cluster import Cluster, ClusterSettings
 from steadyci.kwok.clusters.control_plane import ControlPlane
 from steadyci.kwok.clusters.private_cluster import PrivateCluster
-from steadyci.kwok.clusters.user_cluster import UserCluster
+from steadyci.kwok.clusters.user_cluster import SET_DISPOSABLE, UserCluster
 from steadyci.kwok.deployers.definitions import Assuming
 from steadyci.kwok.deployers.deployer import Deploy
 from steadyci.kwok.deployers.steps import DeploySettings, Steps, without_upgrade
@@ -50,6 +50,7 @@ class SuiteSettings(NamedTuple):
     expected: Expected = Expected()
     kinds: str = ""
     token: str = ""
+    disposable: bool = False
 
 
 def check_cluster(clusters: Sequence[str], config: str) -> None:
@@ -59,8 +60,8 @@ def check_cluster(clusters: Sequence[str], config: str) -> None:
 
 def run(suite: SuiteSettings, runtime: Runtime) -> str:
     # The deploy inherits these. The runner masks its own secrets in the log, but not in our files.
-    for secret in secrets.in_variables(runtime.env, runtime.env):
-        runtime.report.hide(secret)
+    runtime.report.hide_all(secrets.in_variables(runtime.env, runtime.env))
+    runtime.report.hide_all(secrets.in_text(suite.deploy.script))
     try:
         check_cluster(suite.cases.clusters, suite.kubeconfig)
         suite.deploy.check([name for name in suite.cases.deployers_in_use if name != DEFAULT_DEPLOYER])
@@ -71,6 +72,7 @@ def run(suite: SuiteSettings, runtime: Runtime) -> str:
             expected=suite.expected._replace(kinds=kinds.load(suite.kinds)),
         )
         cases = gather(suite.cases, runtime.report, kwok_taint=bool(suite.kubeconfig))
+        _refuse_to_meet_leftovers(suite, cases.due)
     except (Failed, Unmapped) as fault:
         _fail_older_results(suite, runtime, fault)
         raise
@@ -88,6 +90,15 @@ def run(suite: SuiteSettings, runtime: Runtime) -> str:
     return report.conclude()
 
 
+def _refuse_to_meet_leftovers(suite: SuiteSettings, due: Sequence[Case]) -> None:
+    if suite.kubeconfig and suite.deploy.script and not suite.disposable and len(due) > 1:
+        raise Failed(
+            f"What a script leaves in your cluster is kept, so the second of these {len(due)} cases would "
+            f"meet the first one's objects. {SET_DISPOSABLE}. Otherwise test one case, or deploy with chart "
+            "or manifests."
+        )
+
+
 def _fail_older_results(suite: SuiteSettings, runtime: Runtime, fault: SteadyError) -> None:
     """A pass that an earlier step left must not stand for what can no longer even be read."""
     named = [*suite.cases.recipes, *(pair.recipe for pair in suite.cases.pairs)]
@@ -97,7 +108,7 @@ def _fail_older_results(suite: SuiteSettings, runtime: Runtime, fault: SteadyErr
         if deployer in suite.cases.deployers_in_use and (
             not wanted or wanted & {recipe.lower(), recipe.lower().partition(":")[0]}
         ):
-            failed = Result(older.pair, "failed", runtime.report.redact(str(fault)))
+            failed = Result(older.pair, "failed", runtime.report.quote(str(fault)))
             results.write(suite.results, failed, runtime.env)
 
 
@@ -225,7 +236,8 @@ class _Suite:
         )
         settings = ClusterSettings(env, clock, report, connect, suite.timeout, suite.settle)
         if suite.kubeconfig:
-            return UserCluster(kubeconfig.read(suite.kubeconfig, self._scratch), settings, stack)
+            access = kubeconfig.read(suite.kubeconfig, self._scratch)
+            return UserCluster(access, settings, stack, disposable=suite.disposable)
         plane = ControlPlane(found, env, clock)
         stack.callback(plane.stop)
         return PrivateCluster(plane, settings)
@@ -233,7 +245,7 @@ class _Suite:
     def _save_details(self, folder: str) -> None:
         report = self._runtime.report
         try:
-            diagnostics.save(self._cluster, folder, report.redact_value)
+            diagnostics.save(self._cluster, folder, report)
             report.info(f"Its pods, events and nodes are in {folder}.")
         except SteadyError as error:
             report.warning(f"The case's pods, events and nodes could not be saved. {error}")

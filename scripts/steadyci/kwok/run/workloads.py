@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from steadyci.core.errors import Refused
 from steadyci.kwok.clusters.cluster import Cluster
+from steadyci.kwok.clusters.ownership import has_mark
 from steadyci.kwok.kube.objects import AUTOSCALERS, CRON_JOBS, DEFINITIONS, SECRETS, Object, Resource, uid
 from steadyci.kwok.model import DeployKind
 
@@ -24,6 +25,7 @@ def find(cluster: Cluster, kind: DeployKind) -> Workloads:
     found = Workloads(_made(cluster, CRON_JOBS), [], [], _made(cluster, AUTOSCALERS))
     definitions = _listed(cluster, DEFINITIONS)
     new = {uid(each) for each in cluster.inventory.made_since(definitions)}
+    new |= {uid(each) for each in definitions if has_mark(each)}  # An earlier case had to keep these.
     for definition in definitions:
         for resource in _resources(definition)[:1]:
             (found.unserved if uid(definition) in new else found.served).extend(_made(cluster, resource))

@@ -1,6 +1,6 @@
 """Plays the parts of a cloud that act on a deploy while it goes on: admission, storage and load balancers."""
 
-from steadyci.kwok.kube import claims
+from steadyci.kwok.kube import claims, fit
 from steadyci.kwok.kube.api import Api, Create
 from steadyci.kwok.kube.objects import SERVICES, uid
 from steadyci.kwok.model import CaseSetup, DeployState, Problem
@@ -28,7 +28,10 @@ class Simulator:
 
     def tend(self, deployed: DeployState) -> DeployState:
         """Return the state with what is known to be in its pods' way, and whether it was just changed."""
-        changed = admission.admit(self._api, self._setup.cloud, [*deployed.workloads, *deployed.pods])
+        items = [*deployed.workloads, *deployed.pods]
+        if not self._setup.private:  # Beside a script's objects there may be someone else's.
+            items = list(filter(fit.tolerates_simulated_nodes, items))
+        changed = admission.admit(self._api, self._setup.cloud, items)
         changed |= self._on_demand.tend(deployed.pods)
         if self._setup.private:
             changed |= self.storage.tend(deployed.pods)
