@@ -12,14 +12,14 @@ inputs:
     description: How many GPUs there must be. Empty means at least one.
     required: false
   wait:
-    description: How long to wait for the driver, CUDA, free memory and free disk.
+    description: How long to wait for the driver, CUDA, free memory and free disk. By default only a full GPU is waited for, for 1 minute.
     required: false
     default: 0s
   min-free-vram:
-    description: 'What must be free on each of the job''s GPUs: a share such as `90%`, or a size such as `20Gi`.'
+    description: 'What must be free on each of the job''s GPUs: a share such as `90%`, or a size such as `20Gi`. Empty means a tenth, counting what this job holds itself. `0%` switches the check off.'
     required: false
   min-free-disk:
-    description: The space that must be free on the workspace's disk, such as `50Gi`.
+    description: The space that must be free on the workspace's disk, such as `50Gi`. Empty means `50Mi`.
     required: false
   end-leftovers:
     description: End the processes that this runner's earlier jobs left on the job's GPUs.

@@ -12,8 +12,8 @@ from typing import BinaryIO, NoReturn
 from steadyci import __version__, commands, overview
 from steadyci.core import flags, inputs, outage, protocol, signals
 from steadyci.core.clock import Clock
-from steadyci.core.command import VERDICT_OUTPUTS
-from steadyci.core.errors import EXIT_CODES, Dependency, Failed, SteadyError, Unavailable
+from steadyci.core.command import VERDICT_OUTPUTS, Command
+from steadyci.core.errors import EXIT_CODES, Dependency, DiskFull, Failed, SteadyError, Unavailable
 from steadyci.core.report import Report
 from steadyci.core.text import one_line, shorten
 
@@ -58,11 +58,13 @@ def main(argv: Sequence[str], env: Mapping[str, str], clock: Clock, out: BinaryI
         report.info(f"ok: {reason}")
     except (Exception, KeyboardInterrupt) as caught:
         report.end_relay()
-        error = _expected(caught, env, report)
+        error = _blamed(_expected(caught, env, report), command, env)
         _announce(error, report)
         verdict, reason = error.verdict, str(error)
         down = error.dependency if isinstance(error, Unavailable) else None
-    verdict = _conclude(name, verdict, reason, down, report)
+    _conclude(name, verdict, reason, down, report)
+    if report.write_error:
+        verdict = _after_write_error(verdict, _blamed(report.write_error, command, env), report)
     if as_json:
         Report({}, out, err).info(json.dumps(report.redact_value(report.outputs)))
     if verdict == "unmapped" and not (command and command.unmapped_exits_2):
@@ -85,6 +87,13 @@ def _expected(caught: BaseException, env: Mapping[str, str], report: Report) -> 
     )
 
 
+def _blamed(error: SteadyError, command: Command | None, env: Mapping[str, str]) -> SteadyError:
+    if isinstance(error, DiskFull) and command and command.judges_runner:
+        runner = f"The runner {env.get('RUNNER_NAME', '')}".strip()
+        return Unavailable(Dependency.MACHINE, f"{runner} cannot be used, because its disk is full. {error}")
+    return error
+
+
 def _announce(error: SteadyError, report: Report) -> None:
     if isinstance(error, Unavailable):
         title, message = outage.annotation(
@@ -96,22 +105,29 @@ def _announce(error: SteadyError, report: Report) -> None:
             report.annotate("error", fault.message, title=fault.title, file=fault.file, line=fault.line)
         if len(error.faults) > 1:  # The runner shows only the first ten annotations.
             for fault in error.faults:
-                report.summarize(fault)
+                report.summarize_failure(str(fault))
     else:
         report.annotate("error", error.message, title=f"steadyci {error.verdict}")
 
 
-def _conclude(name: str, verdict: str, reason: str, down: Dependency | None, report: Report) -> str:
+def _conclude(name: str, verdict: str, reason: str, down: Dependency | None, report: Report) -> None:
     reason = shorten(one_line(report.redact(reason)), protocol.MESSAGE_LIMIT)
-    report.summarize(reason)
+    if verdict == "ok":
+        report.summarize(reason)
+    else:
+        report.summarize_failure(reason)
     if down:
         reason = outage.tag_reason(reason, down)
     with report.deferring_write_errors():
         report.write_summary(f"{name}: {verdict}")
         if not report.write_error:
             report.output(verdict=verdict, reason=reason)
-        if error := report.write_error:  # A result that nobody can read is not a success.
-            report.annotate("error", error.message)
-            report.output(verdict="failed", reason=error.message)
-            return "failed"
-    return verdict
+
+
+def _after_write_error(verdict: str, error: SteadyError, report: Report) -> str:
+    """Return the verdict, since a result that nobody can read is not a success."""
+    if error.verdict != verdict or not isinstance(error, Unavailable):  # Or the outage was announced before.
+        _announce(error, report)
+    with report.deferring_write_errors():
+        report.output(verdict=error.verdict, reason=error.message)
+    return error.verdict

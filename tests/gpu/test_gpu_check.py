@@ -11,8 +11,9 @@ from tests.support.machines import install
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
-def test_working_gpus_are_listed(job, gpus):
-    gpus("fine")
+@pytest.mark.parametrize("state", ["fine", "fabric-joined", "exclusive"])
+def test_working_gpus_are_listed(job, gpus, state):
+    gpus(state)
     result = job("gpu-check", gpu="L40S, L4", gpu_count=2)
     assert (result.code, result.outputs["driver"], result.annotations()) == (0, "580.178.04", [])
     assert result.value("gpus")[1] == {
@@ -29,6 +30,8 @@ def test_working_gpus_are_listed(job, gpus):
         ("no-driver", {}, "exited with 9"),
         ("uncorrectable", {}, "2 uncorrectable memory errors"),
         ("fabric", {}, "is still waiting for the fabric manager"),
+        ("fabric-refused", {}, "could not join its NVLink fabric (Insufficient Resources)"),
+        ("prohibited", {}, "has the compute mode Prohibited"),
         ("mig-empty", {}, "has MIG on and no instance"),
         ("fine", {"gpu_count": 4}, "shows 2 x NVIDIA L4, not 4 GPUs"),
         ("fine", {"gpu": "H100, A100"}, "not H100 or A100"),
@@ -221,6 +224,55 @@ def test_a_gpu_that_is_mostly_full_warns(job, gpus, used, inputs, warns):
 
 
 @pytest.mark.parametrize(
+    ("state", "used", "message"),
+    [("fine", 23000, "has 34 MiB of"), ("exclusive", 300, "one process at a time")],
+)
+def test_with_no_input_a_gpu_with_no_room_is_waited_for(job, gpus, clock, state, used, message):
+    gpus(state, used=used, pid=2**22 + 1)
+    result = job("gpu-check")
+    assert (result.code, sum(clock.waits)) == (75, 60) and message in result.reason
+    assert job("gpu-check", min_free_vram="0%").code == 0
+    clock.sleep = lambda _: gpus()
+    assert job("gpu-check").code == 0
+
+
+def test_nvidia_smi_is_found_where_gke_puts_it(job, gpus, tmp_path, monkeypatch):
+    gpus()
+    monkeypatch.setattr("steadyci.gpu.local._GKE_DRIVER", str(job.folder))
+    assert job("gpu-check", env={"PATH": "/usr/bin:/bin"}).code == 0
+
+
+@pytest.mark.parametrize(("tool", "pci_vendor"), [("rocm-smi", None), (None, "0x1002")])
+def test_another_vendors_gpu_is_no_outage(job, tmp_path, monkeypatch, tool, pci_vendor):
+    bus = tmp_path / "pci"
+    monkeypatch.setattr("steadyci.gpu.vendors._PCI_DEVICES", bus)
+    job.env["PATH"] = tmp_path / "bin"
+
+    def plug_in(slot, vendor):
+        (bus / slot).mkdir(parents=True)
+        (bus / slot / "vendor").write_text(f"{vendor}\n")
+        (bus / slot / "class").write_text("0x030200\n")
+
+    if tool:
+        install(tmp_path / "bin" / tool, "true")
+    if pci_vendor:
+        plug_in("0000:01:00.0", pci_vendor)
+    result = job("gpu-check")
+    assert result.code == 1 and "is AMD's, and gpu-check supports only NVIDIA's" in result.reason
+    plug_in("0000:02:00.0", "0x10de")
+    assert job("gpu-check").code == 75
+
+
+@pytest.mark.parametrize("name", ["GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"])
+def test_a_disk_too_full_for_the_runners_files_is_an_outage(job, gpus, name):
+    gpus()
+    result = job("gpu-check", env={name: "/dev/full"})
+    (error,) = result.annotations("error")
+    assert (result.code, error.title) == (75, "steadyci unavailable: machine")
+    assert "gpu-07 cannot be used, because its disk is full" in error.message
+
+
+@pytest.mark.parametrize(
     ("visible", "code"),
     [("MIG-a0000000", 0), ("MIG-b", 75), ("MIG-GPU-20000000/3/0", 0), ("MIG-GPU-20000000/4/0", 75)],
 )
@@ -237,7 +289,8 @@ def test_memory_that_cannot_come_or_cannot_be_read_is_not_waited_for(job, gpus, 
     smi = job.folder / "bin/nvidia-smi"
     install(smi, smi.read_text().replace("$(($1 - $2)) MiB", "N/A"))
     unknown = job("gpu-check", min_free_vram="1%", wait="1h")
-    assert (unknown.code, clock.waits) == (75, []) and "does not report its free memory" in unknown.reason
+    assert (unknown.code, clock.waits) == (0, [])
+    assert "Could not tell whether min-free-vram is met" in unknown.annotations("warning")[0].message
     assert job("gpu-check").code == 0
 
 

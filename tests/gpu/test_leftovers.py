@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from steadyci.gpu import leftovers
+from steadyci.gpu import holders
 from tests.support import needs
 from tests.support.machines import install
 
@@ -117,8 +117,18 @@ def test_another_users_process_is_left(job, start, monkeypatch):
 
 
 def test_an_id_that_went_to_another_process_after_the_proof_gets_no_signal(job, start, monkeypatch):
-    successor, read = start(**EARLIER), leftovers._read
-    monkeypatch.setattr(leftovers, "_read", lambda pid, started: read(pid, started - 1))
+    successor, read = start(**EARLIER), holders._read
+    monkeypatch.setattr(holders, "_read", lambda pid, started: read(pid, started - 1))
     assert job("gpu-check", end_leftovers=True).code == 0
     successor.communicate(b"\n")
     assert successor.returncode == 0
+
+
+@pytest.mark.parametrize("sees_ids", [True, False])
+def test_memory_that_this_job_holds_itself_does_not_make_a_gpu_full(job, gpus, start, sees_ids):
+    earlier = start(**EARLIER)
+    gpus(used=23000, pid=earlier.pid if sees_ids else "")
+    assert job("gpu-check").code == 75
+    own = start()
+    gpus(used=23000, pid=own.pid if sees_ids else "")
+    assert job("gpu-check").code == 0

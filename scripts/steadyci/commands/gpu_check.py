@@ -13,17 +13,22 @@ GPU_COUNT = Input(
     "gpu-count", parse.optional(parse.integer(1)), "How many GPUs there must be. Empty means at least one."
 )
 WAIT = Input(
-    "wait", parse.duration, "How long to wait for the driver, CUDA, free memory and free disk.", default="0s"
+    "wait",
+    parse.duration,
+    "How long to wait for the driver, CUDA, free memory and free disk. By default only a full GPU is "
+    "waited for, for 1 minute.",
+    default="0s",
 )
 MIN_FREE_VRAM = Input(
     "min-free-vram",
     parse.optional(room.parse_free_memory),
-    "What must be free on each of the job's GPUs: a share such as `90%`, or a size such as `20Gi`.",
+    "What must be free on each of the job's GPUs: a share such as `90%`, or a size such as `20Gi`. "
+    "Empty means a tenth, counting what this job holds itself. `0%` switches the check off.",
 )
 MIN_FREE_DISK = Input(
     "min-free-disk",
     parse.optional(room.parse_size),
-    "The space that must be free on the workspace's disk, such as `50Gi`.",
+    "The space that must be free on the workspace's disk, such as `50Gi`. Empty means `50Mi`.",
 )
 END_LEFTOVERS = Input(
     "end-leftovers",
@@ -35,7 +40,8 @@ END_LEFTOVERS = Input(
 
 def run(ctx: Context) -> str:
     expected = health.ExpectedGpus(tuple(ctx[GPU]), ctx[GPU_COUNT], from_user=True)
-    settings = local.RoomSettings(ctx[MIN_FREE_VRAM], ctx[MIN_FREE_DISK], ctx[END_LEFTOVERS])
+    full_wait = ctx[WAIT] if ctx.given(WAIT) else room.FULL_GPU_WAIT
+    settings = local.RoomSettings(ctx[MIN_FREE_VRAM], ctx[MIN_FREE_DISK], ctx[END_LEFTOVERS], full_wait)
     ctx.report.output(leftovers=[])
     return local.check(expected, ctx[WAIT], ctx.runtime, settings)
 
@@ -55,4 +61,5 @@ COMMAND = Command(
         ),
     ),
     run,
+    judges_runner=True,
 )

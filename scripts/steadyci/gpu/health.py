@@ -27,6 +27,7 @@ class GpuHealth(NamedTuple):
     """`fault` is empty for GPUs that can be used. A new machine may get over it within `patience` seconds.
 
     `of_driver` says that installing a driver may mend it, and `wrong_model` that it is the GPU's model.
+    `is_full` says that other processes leave no room for any job.
     """
 
     fault: str = ""
@@ -34,6 +35,7 @@ class GpuHealth(NamedTuple):
     warnings: tuple[str, ...] = ()
     wrong_model: bool = False
     of_driver: bool = False
+    is_full: bool = False
 
 
 def check(reading: Reading, expected: ExpectedGpus, ours: Sequence[Gpu] | None = None) -> GpuHealth:

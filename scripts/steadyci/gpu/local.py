@@ -1,58 +1,70 @@
 """The GPU check on the computer that steadyci itself runs on, for self-hosted runners."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from steadyci.core import processes
-from steadyci.core.clock import Deadline, poll
+from steadyci.core.clock import Deadline
 from steadyci.core.errors import Dependency, Failed, Unavailable
 from steadyci.core.report import Report
 from steadyci.core.runtime import Runtime
-from steadyci.gpu import cuda, health, leftovers, models, nvidia_smi, room, visible
+from steadyci.gpu import cuda, health, holders, leftovers, models, nvidia_smi, room, vendors, visible
 from steadyci.gpu.nvidia_smi import Reading
 from steadyci.gpu.visible import JobGpus
 
 _INTERVAL = 5
+_GKE_DRIVER = "/usr/local/nvidia"  # GKE mounts the driver here, and leaves PATH to the image.
 
 
 class RoomSettings(NamedTuple):
-    """What must be free for the job, and whether leftovers may be ended. `disk` is in bytes."""
+    """What must be free for the job, and whether leftovers may be ended. `disk` is in bytes.
+
+    `full_wait` is how long a GPU is waited for that has no room for any job.
+    """
 
     memory: room.FreeMemory | None = None
     disk: int | None = None
     end_leftovers: bool = False
+    full_wait: float = 0
 
 
-def check(
-    expected: health.ExpectedGpus, wait: float, runtime: Runtime, settings: RoomSettings | None = None
-) -> str:
+def check(expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: RoomSettings) -> str:
     """Set the outputs, and return the reason for a pass. What can still come gets `wait` seconds."""
     env, clock, report = runtime
-    wanted = settings or RoomSettings()
     reading, ours, finding = Reading(), JobGpus(), health.GpuHealth()
     must_end, logged = wanted.end_leftovers, ""
 
     def settled() -> bool:
         nonlocal reading, ours, finding, must_end
         reading, ours = _look(env)
+        if reading.no_driver and (vendor := vendors.only_other(env, reading.installed)):
+            raise Failed(
+                f"This runner's accelerator is {vendor}'s, and gpu-check supports only NVIDIA's GPUs. "
+                "Remove the step from this job, or change its runs-on."
+            )
         if must_end and ours.gpus:
             must_end = False
             if _end_leftovers(ours, runtime):
                 reading, ours = _look(env)
         finding = _judge(reading, ours, expected, wanted, env)
-        return not finding.patience
+        return not finding.patience or not time_left()
+
+    def time_left() -> float:
+        return (full_deadline if finding.is_full else deadline).left
 
     def pause() -> None:
         nonlocal logged
         if finding.fault != logged:
             logged = finding.fault
             report.info(f"Waiting, because {logged}.")
-        clock.sleep(min(_INTERVAL, deadline.left))
+        clock.sleep(min(_INTERVAL, time_left()))
 
-    deadline = Deadline(clock, wait)
-    poll(settled, deadline, pause)
+    deadline, full_deadline = Deadline(clock, wait), Deadline(clock, wanted.full_wait)
+    while not settled():
+        pause()
     if not reading.error:  # Unknown is not an empty list.
         _list_gpus(reading, ours, report)
     for warning in filter(None, (ours.doubt, *finding.warnings)):
@@ -80,14 +92,17 @@ def _judge(
     findings = [health.check(reading, expected, ours.gpus)]
     if findings[0].fault:
         return findings[0]
-    findings.append(room.check_memory(ours.gpus, wanted.memory))
-    if wanted.disk:
-        findings.append(room.check_disk(env.get("GITHUB_WORKSPACE") or ".", wanted.disk))
+    if wanted.memory is None:
+        findings.append(room.check_not_full([holders.without_jobs_own(gpu, env) for gpu in ours.gpus]))
+    else:
+        findings.append(room.check_memory(ours.gpus, wanted.memory))
+    findings.append(room.check_disk(env.get("GITHUB_WORKSPACE") or ".", wanted.disk))
     faults = [each for each in findings if each.fault]
     return health.GpuHealth(
         "; ".join(each.fault for each in faults),
         min((each.patience for each in faults), default=0),
         tuple(warning for each in findings for warning in each.warnings),
+        is_full=any(each.is_full for each in faults),
     )
 
 
@@ -127,7 +142,7 @@ def _look(env: Mapping[str, str]) -> tuple[Reading, JobGpus]:
     if reading.lost:
         reading = _beside_lost_gpu(reading, env)
         return reading, JobGpus(reading.gpus)
-    listing = _run(["nvidia-smi", "-L"], env)[1] if visible.names_instances(env) else ""
+    listing = _run_nvidia_smi(["-L"], env)[1] if visible.names_instances(env) else ""
     return reading, visible.select(reading, env, listing)
 
 
@@ -145,7 +160,17 @@ def _beside_lost_gpu(whole: Reading, env: Mapping[str, str]) -> Reading:
 
 def _read(env: Mapping[str, str], *only: str) -> Reading:
     more = ["-i", ",".join(only)] if only else []
-    return nvidia_smi.read(*_run(["nvidia-smi", *nvidia_smi.ARGUMENTS, *more], env))
+    return nvidia_smi.read(*_run_nvidia_smi([*nvidia_smi.ARGUMENTS, *more], env))
+
+
+def _run_nvidia_smi(arguments: Sequence[str], env: Mapping[str, str]) -> tuple[int, str]:
+    """CUDA is tried without these folders, since the job's own programs will not have them either."""
+    searched = {
+        "PATH": [env.get("PATH", os.defpath), f"{_GKE_DRIVER}/bin"],
+        "LD_LIBRARY_PATH": [env.get("LD_LIBRARY_PATH", ""), f"{_GKE_DRIVER}/lib64"],
+    }
+    paths = {name: os.pathsep.join(filter(None, folders)) for name, folders in searched.items()}
+    return _run(["nvidia-smi", *arguments], {**env, **paths})
 
 
 def _run(command: Sequence[str], env: Mapping[str, str]) -> tuple[int, str]:

@@ -42,6 +42,7 @@ _FLAGS = {
     "gpu_reset_status/reset_required": "needs a reset",
     "gpu_reset_status/drain_and_reset_recommended": "needs a reset",
 }
+_FABRIC_IS_FINE = re.compile(r"(?:NVML_)?success|N/A|Not Supported|", re.IGNORECASE)
 _RECOVERY = re.compile(r"reset|reboot|drain", re.IGNORECASE)
 
 
@@ -81,6 +82,7 @@ class Gpu(NamedTuple):
     used_mib: int | None = None
     instances: tuple[MigInstance, ...] = ()
     holders: tuple[Holder, ...] = ()
+    exclusive: bool = False  # Its compute mode allows one process at a time.
 
     def __str__(self) -> str:
         return f"the {self.name} at {self.address}"
@@ -173,11 +175,16 @@ def _gpu(element: ElementTree.Element) -> Gpu:
     pending = [words for path, words in _FLAGS.items() if _text(element, path) == "Yes"]
     if _RECOVERY.search(_text(element, "gpu_recovery_action")) or "GPU requires reset" in values:
         pending.append("needs a reset")
+    if _text(element, "compute_mode") == "Prohibited":
+        pending.append("has the compute mode Prohibited")
     instances = tuple(map(_instance, element.findall("mig_devices/mig_device")))
     unready = []
     # CUDA fails with error 802 until then: https://github.com/pytorch/ci-infra/issues/552
     if _text(element, "fabric/state") == "In Progress":
         unready.append("is still waiting for the fabric manager")
+    fabric_status = _text(element, "fabric/status")
+    if _text(element, "fabric/state") == "Completed" and not _FABRIC_IS_FINE.fullmatch(fabric_status):
+        unready.append(f"could not join its NVLink fabric ({fabric_status})")
     if _text(element, "mig_mode/current_mig") == "Enabled" and not instances:
         unready.append("has MIG on and no instance")
     holders = (
@@ -197,6 +204,7 @@ def _gpu(element: ElementTree.Element) -> Gpu:
         *_free_and_used(element),
         instances,
         tuple(holders),
+        _text(element, "compute_mode") == "Exclusive_Process",
     )
 
 

@@ -1,4 +1,4 @@
-"""Decides whether a job has the free GPU memory and the free disk that it asked for."""
+"""Decides whether a job has the free GPU memory and the free disk that it asked for, or any job needs."""
 
 import os
 import re
@@ -13,6 +13,9 @@ from steadyci.gpu.nvidia_smi import Gpu
 _MIB = 1024**2
 _AMOUNT = r"([0-9]{1,12}(?:\.[0-9]{1,12})?) ?"
 _MOSTLY_FULL = 0.5
+_LEAST_FREE_SHARE = 0.1  # Without min-free-vram, a GPU with less than this is full.
+_LEAST_FREE_DISK = 50 * _MIB  # Without min-free-disk, a disk with less than this is full.
+FULL_GPU_WAIT = 60  # The last job's processes may still be letting go of their memory.
 
 
 class FreeMemory(NamedTuple):
@@ -41,42 +44,66 @@ def parse_free_memory(text: str) -> FreeMemory:
         raise ValueError("expected a share of at most 100%, such as 90%, or a size such as 20Gi") from None
 
 
-def check_memory(gpus: Sequence[Gpu], wanted: FreeMemory | None) -> GpuHealth:
-    """With nothing `wanted`, a GPU that is mostly full only gets a warning."""
-    short = []
+def check_memory(gpus: Sequence[Gpu], wanted: FreeMemory) -> GpuHealth:
+    short, warnings = [], []
     for gpu in gpus:
         free, used = gpu.free_and_used_mib
-        if free is None or used is None:
-            if wanted:
-                return GpuHealth(f"{gpu} does not report its free memory, which min-free-vram needs")
+        if free is None or used is None:  # A GPU that shares the host's memory never reports any.
+            warnings.append(f"Could not tell whether min-free-vram is met: {gpu} does not report its memory.")
             continue
         usable = free + used
-        needed = wanted.size / _MIB or wanted.share * usable if wanted else _MOSTLY_FULL * usable
+        needed = wanted.size / _MIB or wanted.share * usable
+        asked = f"min-free-vram asks for {_format(needed * _MIB)}"
         if needed > usable:
-            asked = f"min-free-vram asks for {_format(needed * _MIB)}"
             return GpuHealth(f"{gpu} has only {_format(usable * _MIB)} for programs, and {asked}")
         if free < needed:
-            asked = f", and min-free-vram asks for {_format(needed * _MIB)}" if wanted else ""
-            has = f"{_format(free * _MIB)} of {_format(usable * _MIB)} free"
-            short.append(f"{gpu} has {has}{asked} ({_holders(gpu)})")
-    if short and not wanted:
+            short.append(f"{_has_free(gpu, free, usable)}, and {asked} ({_holders(gpu)})")
+    if short:
+        return GpuHealth(join_some(short, 4), DRIVER_WAIT)
+    return GpuHealth(warnings=tuple(warnings) if any(wanted) else ())
+
+
+def check_not_full(gpus: Sequence[Gpu]) -> GpuHealth:
+    """Judge without min-free-vram. The memory and the processes of these GPUs are those of other jobs."""
+    full, mostly_full = [], []
+    for gpu in gpus:
+        free, used = gpu.free_and_used_mib
+        # The server of NVIDIA's Multi-Process Service holds an exclusive GPU on behalf of every job.
+        if gpu.exclusive and any("mps" not in holder.name for holder in gpu.holders):
+            full.append(f"{gpu} takes one process at a time ({_holders(gpu)})")
+        elif free is not None and used is not None:
+            state = f"{_has_free(gpu, free, free + used)} ({_holders(gpu)})"
+            if free < _LEAST_FREE_SHARE * (free + used):
+                full.append(state)
+            elif free < _MOSTLY_FULL * (free + used):
+                mostly_full.append(state)
+    if full:
+        fault = f"{join_some(full, 4)}. If the job needs less than a tenth of it, set min-free-vram"
+        return GpuHealth(fault, DRIVER_WAIT, is_full=True)
+    if mostly_full:
         advice = "Set min-free-vram to wait for the memory, or to stop the job without it."
-        return GpuHealth(warnings=(f"A GPU is mostly full: {join_some(short, 4)}. {advice}",))
-    return GpuHealth(join_some(short, 4), DRIVER_WAIT) if short else GpuHealth()
+        return GpuHealth(warnings=(f"A GPU is mostly full: {join_some(mostly_full, 4)}. {advice}",))
+    return GpuHealth()
 
 
-def check_disk(folder: str, wanted: int) -> GpuHealth:
+def check_disk(folder: str, wanted: int | None) -> GpuHealth:
     """The folder need not exist: a runner's hook can come before the workspace is made."""
     folder = os.path.abspath(folder)
     while not os.path.exists(folder):
         folder = os.path.dirname(folder)
     total, _, free = shutil.disk_usage(folder)
+    has = f"the disk of {folder} has {_format(free)} of {_format(total)} free"
+    if wanted is None:
+        return GpuHealth(has, DRIVER_WAIT) if free < _LEAST_FREE_DISK <= total else GpuHealth()
     if free >= wanted:
         return GpuHealth()
-    has = f"the disk of {folder} has {_format(free)} of {_format(total)} free"
     return GpuHealth(
         f"{has}, and min-free-disk asks for {_format(wanted)}", DRIVER_WAIT if wanted < total else 0
     )
+
+
+def _has_free(gpu: Gpu, free_mib: int, usable_mib: int) -> str:
+    return f"{gpu} has {_format(free_mib * _MIB)} of {_format(usable_mib * _MIB)} free"
 
 
 def _holders(gpu: Gpu) -> str:

@@ -4,7 +4,7 @@
 # that are `used`, and the process `pid` with the `program` that holds them.
 total=23034 used=0 pid='' program=python
 . "$HOME/.gpus"
-last=(action=None pstate=P8 uncorrectable=0 pending=No failure=No fabric=N/A mig=N/A instances=0)
+last=(action=None pstate=P8 uncorrectable=0 pending=No failure=No fabric=N/A joined=N/A mode=Default mig=N/A instances=0)
 sound=("${last[@]}" used=0 pid=)
 code=0
 
@@ -46,6 +46,10 @@ remap-pending) last+=(pending=Yes) ;;
 remap-failed) last+=(failure=Yes) ;;
 needs-reset) last+=(action=Reset "pstate=GPU requires reset") ;;
 fabric) last+=("fabric=In Progress") ;;
+fabric-joined) last+=(fabric=Completed joined=Success) ;;
+fabric-refused) last+=(fabric=Completed "joined=Insufficient Resources") ;;
+prohibited) last+=(mode=Prohibited) ;;
+exclusive) last+=(mode=Exclusive_Process) ;;
 mig-empty) last+=(mig=Enabled) ;;
 mig) last+=(mig=Enabled instances=2) ;;
 inforom) code=14 ;;
@@ -85,7 +89,8 @@ gpu() {
     <uuid>GPU-${number}0000000</uuid>
     <minor_number>$((number - 1))</minor_number>
     <gpu_recovery_action>$action</gpu_recovery_action>
-    <fabric><state>$fabric</state></fabric>
+    <fabric><state>$fabric</state><status>$joined</status></fabric>
+    <compute_mode>$mode</compute_mode>
     <performance_state>$pstate</performance_state>"
   memory "$total" "$used"
   echo "    <ecc_errors>
