@@ -1,5 +1,6 @@
 """Machines without a driver, the look after a script that passed, and `gpu-check: false`."""
 
+import functools
 import sys
 
 import pytest
@@ -88,13 +89,14 @@ def test_a_machine_that_vanishes_while_its_driver_is_awaited_is_not_used(provisi
     assert result.code == 75 and "is gone" in result.reason
 
 
-def test_separate_steps_only_warn_until_one_finishes_the_install(provision, job, brev):
+def test_no_separate_step_passes_without_a_gpu_unless_its_check_is_off(provision, job, brev):
     brev.fail("setup", "no-driver")
     held = provision()
-    scripts = ("true", "exit 3", INSTALL, "nvidia-smi")
-    steps = [job("brev-exec", lease_file=held.outputs["lease_file"], run=each) for each in scripts]
-    assert [each.code for each in (held, *steps)] == [0, 0, 1, 0, 0]
-    assert ["still has no usable GPU" in each.log for each in steps] == [True, True, False, False]
+    execute = functools.partial(job, "brev-exec", lease_file=held.outputs["lease_file"])
+    steps = [execute(run=each) for each in ("true", "exit 3")]
+    steps += [execute(run="true", gpu_check=False), execute(run=INSTALL), execute(run="nvidia-smi")]
+    assert [each.code for each in (held, *steps)] == [0, 75, 1, 0, 0, 0]
+    assert ["still has no usable GPU" in each.log for each in steps] == [True, True, False, False, False]
     assert steps[-1].annotations() == []
 
 

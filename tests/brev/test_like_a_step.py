@@ -70,10 +70,10 @@ def test_outputs_and_the_summary_come_back_as_data(brev_run, code):
         ("printf 'a=\\0'", "wrote a zero byte to $GITHUB_OUTPUT", {}),
     ],
 )
-def test_outputs_that_cannot_be_read_only_warn(brev_run, written, message, kept):
+def test_outputs_that_cannot_be_read_fail_the_step_as_on_a_runner(brev_run, written, message, kept):
     result = brev_run(run=f'{written} >>"${{GITHUB_OUTPUT:-/dev/null}}"')
-    assert (result.code, result.value("outputs"), "hunter2" in result.log) == (0, kept, False)
-    assert message in result.annotations("warning")[0].message
+    assert (result.code, result.value("outputs"), "hunter2" in result.log) == (1, kept, False)
+    assert message in result.reason
     failed = brev_run(run=f'{written} >>"$GITHUB_OUTPUT"; exit 3')
     assert (
         failed.reason == "The script exited with 3." and message in failed.annotations("warning")[0].message

@@ -64,7 +64,7 @@ class GpuWatch:
         if self._is_off:
             return None
         # Only this look can show that a script which passed on a machine without a driver had a GPU.
-        decisive = bool(host.awaited_gpus) and not failure
+        decisive = bool(host.awaited_gpus or not host.gpu_count) and not failure
         try:
             reading = host.reach(
                 lambda: host.read_gpus(start_cuda=bool(host.awaited_gpus)),
@@ -86,7 +86,11 @@ class GpuWatch:
             return Unavailable(Dependency.MACHINE, message.strip(), probe=failures.DURING_SCRIPT)
         fault = health.check(reading, health.ExpectedGpus()).fault
         if fault and not host.gpu_count:
-            self._report.warning(f"{host.name} still has no usable GPU after the script: {fault}.")
+            message = f"{host.name} still has no usable GPU after the script: {fault}."
+            if not failure:  # Its tests may all have skipped.
+                message += " If a later step installs the driver, set gpu-check: false on this one."
+                return Unavailable(Dependency.MACHINE, message, probe=failures.DURING_SCRIPT)
+            self._report.warning(message)
         elif fault and failure:
             self.driver_broke = reading.no_driver
             self._report.warning(

@@ -1,11 +1,10 @@
 """What a script wrote to `$GITHUB_OUTPUT` and the like on the machine. All of it is untrusted data."""
 
 import base64
-from collections.abc import Callable
 from typing import NamedTuple
 
 from steadyci.core import step_files
-from steadyci.core.errors import Failed
+from steadyci.core.errors import Failed, FaultList
 
 # A step's summary may take 1 MiB, with ours in it, and all of a job's outputs may take as much.
 LIMIT = 512 * 1024
@@ -20,19 +19,12 @@ class StepFiles(NamedTuple):
     env: bytes = b""
     path: bytes = b""
 
-    def outputs(self, warn: Callable[[str], None] | None = None) -> dict[str, str]:
-        """With `warn`, what cannot be read is left out. A script may not have meant it for us at all."""
-        problems: list[Failed] = []
-        try:
+    def outputs(self, faults: FaultList) -> dict[str, str]:
+        """Return those that can be read. What cannot goes to `faults`."""
+        with faults.collect():
             text = _text(self.output, "GITHUB_OUTPUT")
-            outputs = step_files.parse_assignments(text, "GITHUB_OUTPUT", problems.append)
-        except Failed as error:
-            outputs, problems = {}, [error]
-        if problems and not warn:
-            raise problems[0]
-        if problems and warn:
-            warn(f"{problems[0]} What could not be read is missing from the output `outputs`.")
-        return outputs
+            return step_files.parse_assignments(text, "GITHUB_OUTPUT", faults.add)
+        return {}
 
     def variables(self) -> dict[str, str]:
         return step_files.parse_assignments(_text(self.env, "GITHUB_ENV"), "GITHUB_ENV")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from steadyci.core import secrets
 from steadyci.core.clock import Deadline
-from steadyci.core.errors import Dependency, Failed, SteadyError, Transient, Unavailable
+from steadyci.core.errors import Dependency, Failed, FaultList, SteadyError, Transient, Unavailable
 from steadyci.core.report import Report
 from steadyci.core.retry import Policy
 from steadyci.remote import container, failures, step_files
@@ -225,7 +225,7 @@ class Steps:
 
     def _collect(self, result: ScriptResult, error: SteadyError | None = None) -> step_files.StepFiles:
         """Bring back what the script wrote for its step. Trouble with that cannot hide its own `error`."""
-        written = step_files.StepFiles()
+        written, unreadable = step_files.StepFiles(), FaultList()
         with warn_if_failed(error, self._report):
             if result.wrote_step_files and self._script:
                 written = self._script.fetch_step_files()
@@ -233,8 +233,11 @@ class Steps:
                 for secret in secrets.in_variables(written.variables(), self._variables):
                     self._report.mask(secret)
             self._report.attach_summary(written.markdown())
-            self.outputs |= written.outputs(self._report.warning)
+            self.outputs |= written.outputs(unreadable)
         self._report.output(outputs=self.outputs)
+        if unreadable.errors:
+            with warn_if_failed(error, self._report):
+                raise unreadable.errors[0]
         return written
 
 
