@@ -10,7 +10,7 @@ from steadyci.doctor import reusable
 from steadyci.doctor.checks import permissions
 
 _BUILTIN = "scripts/steadyci/kwok/hardware/builtin"
-_KEYS = {"none": "", "optional": "Read, optional", "read": "Read", "write": "Read & Write"}
+_KEYS = {"none": "", "optional": "Read & Write, optional", "read": "Read", "write": "Read & Write"}
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

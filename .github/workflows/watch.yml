@@ -40,7 +40,7 @@ on:
         description: Its version, for a runner that does not set job.workflow_sha.
     secrets:
       api-key:
-        description: Brev's key, with which run-rescue asks Brev whether an outage is over.
+        description: Brev's key, with which run-rescue asks whether an outage is over, and deletes machines that were left behind.
 jobs:
   # This job, `explain` and `move` take the caller's permissions. Asking for the `pull-requests: write` that only
   # the comment needs would make GitHub refuse every caller that does not grant it.
@@ -120,12 +120,11 @@ jobs:
     # Each job explains all of its branch's runs, so a newer one can take the place of one that waits.
     concurrency: steadyci-explain-${{ inputs.workflows }}-${{ github.event.workflow_run.head_repository.id }}-${{ github.event.workflow_run.head_branch }}
     steps:
+      # A sparse checkout would stay on a lasting runner, and later jobs there would get only that file.
       - name: Get the rules file
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-          sparse-checkout: ${{ inputs.rules || '.github/steadyci-rules.yml' }}
-          sparse-checkout-cone-mode: false
       - *require-source
       - *get-steadyci
       - *get-history

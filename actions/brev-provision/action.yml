@@ -66,7 +66,7 @@ inputs:
     required: false
     default: 7h
   max-price:
-    description: The most to pay an hour, in US dollars.
+    description: The most to pay an hour, in US dollars. Empty means three times the cheapest offer that fits.
     required: false
   max-machines:
     description: How many machines may be made, one after another, to get one that works.

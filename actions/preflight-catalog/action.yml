@@ -58,7 +58,7 @@ inputs:
     required: false
     default: 30s
   max-price:
-    description: The most to pay an hour, in US dollars.
+    description: The most to pay an hour, in US dollars. Empty means three times the cheapest offer that fits.
     required: false
 outputs:
   offer:

@@ -1,6 +1,6 @@
 # Written by tools/generate.py from the command's declaration.
 name: steadyci run-rescue
-description: Re-run the runs that an outage failed or a stalled runner label holds, and no others.
+description: Re-run only the runs that an outage failed or a stalled label holds, and delete leftover Brev machines.
 branding:
   icon: anchor
   color: green

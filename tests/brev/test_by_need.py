@@ -5,6 +5,7 @@ import pytest
 from steadyci.brev import catalog, offers
 from steadyci.core import outage
 from tests.standins.brev import NEBIUS, offer
+from tests.support.brev import creates, refusal
 
 AMD = [{"count": 1, "name": "MI300X", "manufacturer": "AMD", "memory": "192GiB"}]
 CATALOG = [
@@ -125,3 +126,25 @@ def test_a_fallback_follows_the_candidates_and_is_a_substitute(preflight):
         "true",
     )
     assert "Fallback g6.4xlarge has 24 GB on each GPU, and min-vram-gb is 40" in result.log
+
+
+EIGHT = offer("g6.48xlarge", count=8, price="16")
+
+
+@pytest.mark.parametrize("needs", [{"gpu": "L4"}, {"min_vram_gb": 16}])
+def test_sold_out_small_machines_do_not_lead_to_a_dear_one(job, machines, brev, needs):
+    brev.offers = [offer(price="1", available=False), EIGHT]
+    result = job("brev-run", run="true", **needs)
+    assert (result.code, "create" in brev.routes()) == (75, False)
+    assert "costs 16 USD an hour" in result.reason and "Set max-price" in result.reason
+    assert job("preflight-catalog", max_price=16, **needs).outputs["instance_type"] == "g6.48xlarge"
+    brev.offers = [*brev.offers, offer("g6.8xlarge", price="3")]
+    assert job("preflight-catalog", **needs).outputs["instance_type"] == "g6.8xlarge"
+
+
+def test_a_lack_of_capacity_does_not_lead_to_a_dear_machine(job, machines, brev):
+    brev.offers = [offer(price="1"), EIGHT]
+    brev.fail("create", refusal(400, "insufficient capacity"))
+    result = job("brev-run", run="true", min_vram_gb=16)
+    assert result.code == 75 and "Set max-price" in result.reason
+    assert {each["instanceType"] for each in creates(brev)} == {"g6.4xlarge"}

@@ -7,6 +7,7 @@ from steadyci.brev.leasing import names
 from tests.standins.brev_fleet import PASSWORD
 from tests.standins.github_world import REPOSITORY, Spec
 from tests.standins.server import Response
+from tests.support.runners import MINUTE, failing, unavailable
 
 NULL = Response(200, b"null")
 
@@ -192,4 +193,43 @@ def test_trouble_in_its_sweep_does_not_stop_a_provision(brev, add, provision, cl
     add(-1)
     brev.fail(route, 503)
     result = provision(env={"GITHUB_REPOSITORY": REPOSITORY})
-    assert (result.code, clock.waits) == (0, []) and "expired" in result.annotations("warning")[0].message
+    assert (result.code, clock.waits) == (0, []) and "Could not " in result.annotations("warning")[0].message
+
+
+def test_a_provision_deletes_the_machines_of_its_runs_earlier_attempts(brev, add, provision):
+    earlier, sibling, other_run = add(9999, 7, 1), add(9999, 7, 2), add(9999, 8, 1)
+    env = {"GITHUB_REPOSITORY": REPOSITORY, "GITHUB_RUN_ID": 7, "GITHUB_RUN_ATTEMPT": 2}
+    result = provision(env=env)
+    assert brev.alive() == [sibling, other_run, result.outputs["name"]] and earlier in result.summary
+
+
+@pytest.fixture
+def left_behind(github, add):
+    ended = github.add_run(Spec(seconds=None))
+    github.finish(ended)
+    return add(9999, ended)
+
+
+def test_the_rescue_sweeps_whenever_it_has_the_key(job, brev, github, add, left_behind):
+    kept = [add(9999, github.add_run(Spec(seconds=None))), add(-1, GITHUB_REPOSITORY="fork/caller")]
+    assert job("run-rescue", workflows="ci.yml", dry_run=True).code == 0
+    assert "delete" not in brev.routes()
+    result = job("run-rescue", workflows="ci.yml")
+    assert (result.code, brev.alive()) == (0, kept) and left_behind in result.summary
+
+
+def test_the_rescue_warns_of_a_machine_that_its_read_only_key_cannot_delete(job, brev, left_behind):
+    brev.may_write = False
+    result = job("run-rescue", workflows="ci.yml")
+    (warning,) = result.annotations("warning")
+    assert result.code == 0 and left_behind in warning.message and "Read & Write" in warning.message
+
+
+def test_a_rescue_that_stays_sweeps_again(job, brev, github, clock, left_behind):
+    github.add_run(failing(unavailable("ssh"), seconds=1))
+    clock.advance(MINUTE)
+    brev.fail("delete", 503, end=clock.now() + 5 * MINUTE)
+    assert (job("run-rescue", workflows="ci.yml", stay="1h", rerun_delays="20m").code, brev.alive()) == (
+        0,
+        [],
+    )

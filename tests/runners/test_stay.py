@@ -88,6 +88,23 @@ def test_the_rescue_follows_its_own_rerun_which_triggers_nothing(repo, github, c
     assert 2 + 20 + 45 <= minutes < 2 + 20 + 45 + 5
 
 
+def test_the_rescue_leaves_a_long_rerun_to_the_schedule(repo, github, clock):
+    run_id = github.add_run(failing(unavailable("ssh"), seconds=4 * HOUR))
+    clock.advance(4 * HOUR + 10 * MINUTE)
+    result, minutes = timed(repo, repo.rescue, stay="5h30m")
+    assert result.value("rerun") == [run_id] and 30 <= minutes < 35
+
+
+def test_the_rescue_does_not_stay_for_a_person_to_lift_a_merge_block(repo, github, clock):
+    block = github.add_issue(labels=["merge blocking"])
+    run_id = github.add_run(failing(unavailable("merge-block", label="merge blocking")))
+    clock.advance(10 * MINUTE)
+    result, minutes = timed(repo, repo.rescue, stay="5h30m")
+    assert (result.code, result.value("rerun")) == (0, []) and minutes < 1
+    github.edit_issue(block, state="closed")
+    assert repo.rescue().value("rerun") == [run_id]
+
+
 def test_the_rescue_does_not_end_between_a_cancel_and_its_rerun(repo, github):
     (run_id,) = repo.stall(1, Spec("test", FIRST), Spec("report", FIRST, always=True, needs=("test",)))
     repo.watch()
@@ -152,3 +169,10 @@ def test_a_second_stall_is_seen_after_the_watch_has_ended_for_a_canary(repo, git
     (issue,) = repo.incidents()
     assert f"{SECOND} is stalled" in issue.body and "Merges are blocked" in issue.body
     assert "merge blocking" not in issue.labels
+
+
+@pytest.mark.parametrize("name", ["watch.yml", "kwok.yml"])
+def test_no_checkout_is_sparse_because_that_stays_on_a_lasting_runner(name):
+    jobs = yaml.safe_load((ROOT / ".github/workflows" / name).read_text())["jobs"]
+    inputs = [name for job in jobs.values() for step in job["steps"] for name in step.get("with", {})]
+    assert "persist-credentials" in inputs and "sparse-checkout" not in inputs

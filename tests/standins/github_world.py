@@ -334,6 +334,7 @@ class World:
         told = ("labels", "status", "conclusion", "created", "started", "ended")
         jobs = {name: {key: getattr(job, key) for key in told} for name, job in run.jobs.items()}
         told = ("id", "workflow", "attempt", "status", "conclusion", "created", "started", "updated")
+        told += ("event", "branch")
         return {**{key: getattr(run, key) for key in told}, "jobs": jobs}
 
     def states(self, workflow=None):

@@ -47,10 +47,13 @@ class _Run:
 
 
 class Player:
-    """`names` maps the watched workflows' names to their files. `schedule` is how often GitHub keeps it."""
+    """`workflow` is the caller's text. `names` maps the watched workflows' names to their files.
+
+    `schedule` is how often GitHub keeps it.
+    """
 
     def __init__(self, job, github, workflow, names, schedule, *, routes=None, secrets=()):
-        caller = yaml.safe_load((ROOT / "examples/workflows" / workflow).read_text())
+        caller = yaml.safe_load(workflow)
         (self._call,) = caller["jobs"].values()
         called = yaml.safe_load((ROOT / self._call["uses"][len(SUITE) + 1 : -len(REF) - 1]).read_text())
         self._jobs, self._inputs = called["jobs"], called[True]["workflow_call"]["inputs"]
@@ -112,7 +115,12 @@ class Player:
         wanted = notice.what in self._triggers["workflow_run"]["types"] and notice.attempt == 1
         if wanted and notice.workflow in self._watched:
             about = {"id": notice.run_id, "conclusion": notice.conclusion, "run_attempt": notice.attempt}
-            self._trigger("workflow_run", {"action": notice.what, "workflow_run": about})
+            state = self.github.state(notice.run_id)
+            about |= {"event": state["event"], "head_branch": state["branch"]}
+            repository = {"default_branch": "main"}
+            self._trigger(
+                "workflow_run", {"action": notice.what, "workflow_run": about, "repository": repository}
+            )
 
     def _trigger(self, event, payload, given=None):
         run_id = self.github.add_run(Spec("jobs", seconds=None), workflow=FILE, event=event, branch="main")

@@ -38,7 +38,7 @@ def test_each_one_is_tried_below():
     assert list(PASTED) == ["Tests", "Rescue", "Chart", "GPU tests"]
 
 
-def test_the_rescue_is_the_one_that_the_replays_play_with_explain_added():
+def test_the_rescue_is_the_example_with_explain_added():
     without = (
         PASTED["Rescue"].replace("      explain: true\n", "").replace("requests: write", "requests: read")
     )
@@ -88,7 +88,7 @@ def test_the_rescue(act, brev, github, clock):
     github.permissions = yaml.safe_load(PASTED["Rescue"])["jobs"]["rescue"]["permissions"]
     run = act.run(PASTED["Rescue"], "schedule", env=env, secrets={"GITHUB_TOKEN": TOKEN, "BREV_API_KEY": KEY})
     assert (run.code, [each.run_id for each in github.reruns()]) == (0, [lost]), run.log
-    assert brev.routes() == ["organizations"]
+    assert brev.routes() == ["organizations", "list", "organizations"]  # The sweep, and then the probe.
 
 
 def test_a_pull_request_is_told_which_failure_is_its_own(act, job, github, clock):

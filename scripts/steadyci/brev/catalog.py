@@ -11,6 +11,7 @@ from steadyci.core.errors import Dependency, Failed, Transient
 from steadyci.core.text import did_you_mean, join_some, nearest, plural
 from steadyci.gpu import models
 
+PRICE_FACTOR = 3  # Without max-price, no offer may cost more than this many times the cheapest that fits.
 _WORD = r"[A-Za-z0-9][^\s@,]{0,199}"
 _ARCHITECTURES = {
     "x86_64": "x86_64",
@@ -135,6 +136,7 @@ class Selection(NamedTuple):
     substitution: str  # It says why the first choice is not among them, or is empty.
     unusable: list[str]  # These say why each other fallback, or a model that was asked for, is not.
     fallbacks: tuple[Offer, ...] = ()  # These offers came from `fallback`.
+    held_back: str = ""  # It names the offers on sale that only the lack of max-price rules out.
 
 
 class _Absent(Transient):
@@ -148,10 +150,13 @@ def select(wanted: Wanted, catalog: Sequence[Offer]) -> Selection:
     """Raise `Transient` for what a later search may show otherwise, and `Failed` for a wrong request."""
     offers: list[Offer] = []
     fallbacks: list[Offer] = []
-    substitution, unusable = "", []
+    substitution, unusable, held_back = "", [], ""
     try:
-        offers = _by_need(wanted, catalog) if wanted.by_need else [_resolve(wanted, catalog)]
-        unusable = _unknown_models(wanted, catalog) if wanted.by_need else []
+        if wanted.by_need:
+            offers, held_back = _by_need(wanted, catalog)
+            unusable = _unknown_models(wanted, catalog)
+        else:
+            offers = [_resolve(wanted, catalog)]
     except _Absent as absent:
         substitution = absent.message
     for choice in wanted.fallback:
@@ -164,7 +169,7 @@ def select(wanted: Wanted, catalog: Sequence[Offer]) -> Selection:
                 fallbacks.append(offer)
     if not offers and not fallbacks:
         raise Transient(Dependency.BREV_CATALOG, " ".join([substitution, *unusable]))
-    return Selection(offers + fallbacks, substitution, unusable, tuple(fallbacks))
+    return Selection(offers + fallbacks, substitution, unusable, tuple(fallbacks), held_back)
 
 
 def _resolve(wanted: Wanted, catalog: Sequence[Offer]) -> Offer:
@@ -204,10 +209,41 @@ def _resolve(wanted: Wanted, catalog: Sequence[Offer]) -> Offer:
     offer = min(checked, key=lambda offer: offer.price_rank)
     if too_dear := _too_dear(offer, wanted):
         raise Failed(f"{offer} {too_dear}. Raise it, or choose another type.")
+    affordable, held_back = _within_expected_price([offer], fitting, wanted)
+    if not affordable:
+        raise _Absent(f"{choice} is sold out where it is cheapest. {held_back}")
     return offer
 
 
-def _by_need(wanted: Wanted, catalog: Sequence[Offer]) -> list[Offer]:
+class _Priced(NamedTuple):
+    affordable: list[Offer]
+    held_back: str
+
+
+def _within_expected_price(on_sale: Sequence[Offer], fitting: Sequence[Offer], wanted: Wanted) -> _Priced:
+    """Without max-price, a shortage of small machines must not lead to one with eight GPUs.
+
+    The expected price is that of the cheapest offer that fits, even if it is sold out.
+    """
+    if wanted.max_price is not None or not on_sale:
+        return _Priced(list(on_sale), "")
+    sure_fits = [offer for offer in fitting if not _unstated(offer, wanted)]
+    if prices := [offer.price_per_hour for offer in sure_fits if offer.price_per_hour]:
+        limit = round(PRICE_FACTOR * min(prices), 6)
+        affordable = [offer for offer in on_sale if offer.price_rank <= limit]
+        rule = f"nothing is rented above {limit:g} USD an hour, {PRICE_FACTOR} times the cheapest that fits"
+    else:
+        fewest = min(offer.gpu_count for offer in sure_fits)
+        affordable = [offer for offer in on_sale if offer.gpu_count == fewest]
+        rule = f"and with no prices listed, nothing with more than {plural(fewest, 'GPU')} is rented"
+    others = [offer for offer in on_sale if offer not in affordable]
+    if not others:
+        return _Priced(affordable, "")
+    sentence = f"{others[0]} {_price(others[0])}. Without max-price, {rule}. Set max-price to allow more."
+    return _Priced(affordable, sentence)
+
+
+def _by_need(wanted: Wanted, catalog: Sequence[Offer]) -> _Priced:
     """Return every offer that fits and is on sale, cheapest first."""
     # The cheapest GPUs are often on Arm hosts, where a job that was written for x86 would break.
     wanted = wanted._replace(arch=wanted.arch or "x86_64")
@@ -221,8 +257,11 @@ def _by_need(wanted: Wanted, catalog: Sequence[Offer]) -> list[Offer]:
     for each in fitting:
         if _on_sale(each) and not _unstated(each, wanted):
             usable.setdefault(str(each), each)
-    if usable:
-        return list(usable.values())
+    priced = _within_expected_price(list(usable.values()), fitting, wanted)
+    if priced.affordable:
+        return priced
+    if priced.held_back:
+        raise _Absent(f"Each offer that fits at the usual price is sold out. {priced.held_back}")
     if fitting:
         names = join_some(dict.fromkeys(map(str, fitting)), 5)
         raise _Absent(f"Each offer that fits is sold out, or listed without what is needed: {names}.")
@@ -275,9 +314,12 @@ def _too_dear(offer: Offer, wanted: Wanted) -> str:
     """A price that Brev does not give may be any."""
     if wanted.max_price is None or offer.price_rank <= wanted.max_price:
         return ""
+    return f"{_price(offer)}, and max-price is {wanted.max_price:g}"
+
+
+def _price(offer: Offer) -> str:
     price = offer.price_per_hour
-    said = "has no listed price" if price is None else f"costs {price:g} USD an hour"
-    return f"{said}, and max-price is {wanted.max_price:g}"
+    return "has no listed price" if price is None else f"costs {price:g} USD an hour"
 
 
 def _found(choice: Choice, offers: Sequence[Offer], catalog: Sequence[Offer]) -> str:

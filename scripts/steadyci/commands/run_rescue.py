@@ -117,7 +117,7 @@ def run(ctx: Context) -> str:
 
 COMMAND = Command(
     "run-rescue",
-    "Re-run the runs that an outage failed or a stalled runner label holds, and no others.",
+    "Re-run only the runs that an outage failed or a stalled label holds, and delete leftover Brev machines.",
     (
         *(WORKFLOWS, RUN_ID, ROUTES, API_KEY, MAX_ATTEMPTS, MAX_WAIT, TIMERS, WHOLE_RUN),
         *(BATCH_SIZE, BATCH_PAUSE, BUDGET, RESERVE, IDENTITY, DRY_RUN, *github.INPUTS),

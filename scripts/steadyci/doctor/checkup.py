@@ -136,7 +136,9 @@ class Checkup:
     def _sweep(self) -> None:
         """The root action cleans up after itself, so for it a sweep is only a second line of defence."""
         renting = self._repository.using(ROOT_ACTION, "brev-provision")
-        if not renting or any(each.step.on("sweep") for each in self._repository.acting("brev-cleanup")):
+        sweeps = any(each.step.on("sweep") for each in self._repository.acting("brev-cleanup"))
+        rescue_sweeps = any(each.has_brev_key for each in self._repository.acting("run-rescue"))
+        if not renting or sweeps or rescue_sweeps:
             return
         self.suggestions.append(suggestions.sweep(renting[0].workflow, renting[0].step))
         exposed = [

@@ -8,7 +8,7 @@ from steadyci.core.command import Command
 from steadyci.doctor import reusable
 from steadyci.doctor.checks import interface
 from steadyci.doctor.finding import Problem, WorkflowFinding
-from steadyci.doctor.workflow import Step, Workflow, WorkflowJob
+from steadyci.doctor.workflow import Step, Workflow, WorkflowJob, names
 
 
 class Usage(NamedTuple):
@@ -18,6 +18,12 @@ class Usage(NamedTuple):
     job: WorkflowJob
     step: Step
     values: Mapping[str, Any]
+
+    @property
+    def has_brev_key(self) -> bool:
+        if not self.step.called:
+            return bool(self.step.text("api-key")) or "BREV_API_KEY" in self.step.env
+        return "api-key" in names(self.job.data.get("secrets"))
 
     def error(self, problem: str, fix: str, about: str = "") -> WorkflowFinding:
         """`about` names the input whose line is meant."""
@@ -46,8 +52,8 @@ class Repository(NamedTuple):
         by_name, found = {each.file_name: each for each in self.workflows}, [workflow]
         for each in found:
             calls = (str(job.data.get("uses", "")) for job in each.jobs.values())
-            names = {os.path.basename(call) for call in calls if call.startswith(("./", "$/"))}
-            found += [by_name[name] for name in sorted(names & by_name.keys()) if by_name[name] not in found]
+            called = {os.path.basename(call) for call in calls if call.startswith(("./", "$/"))}
+            found += [by_name[name] for name in sorted(called & by_name.keys()) if by_name[name] not in found]
         return found
 
 

@@ -25,6 +25,7 @@ from steadyci.rescue.recovery.rule_probes import RuleProbes
 from steadyci.rescue.state import CANCELLED, LEFT, READING, RERUN, RERUN_PENDING, STATES, WAITING
 from steadyci.rescue.store import StateStore
 from steadyci.rescue.stuck_runs import StuckRuns, queues_to_leave
+from steadyci.rescue.sweeping import Sweeper
 from steadyci.runners import incident, routes, routes_file
 from steadyci.triage.history.explainer import Explainer
 from steadyci.triage.history.reader import Reader, ReadSettings
@@ -37,7 +38,7 @@ _PAUSE_WHILE_CANCELLING = 30
 
 
 class ScanSettings(NamedTuple):
-    """`routes` is empty when there is no routes file, and `brev_key` when Brev is not to be probed."""
+    """`routes` is empty when there is no routes file, and `brev_key` when Brev is not used."""
 
     rescue: RescueSettings
     routes: str
@@ -67,10 +68,11 @@ def run(settings: ScanSettings, runtime: Runtime) -> str:
     stay = Stay(0 if settings.rescue.dry_run else settings.stay, settings.budget, runtime)
     repeated: dict[int, RunOutcome] = {}
     known, stored = _Scan({}), HistoryFile(settings.history, runtime.report.warning)
+    sweeper = Sweeper(runtime, settings.rescue.dry_run)
     while True:
         budget = Budget(settings.budget, settings.reserve)
         try:
-            last = known = _scan(settings, runtime, table, budget, stored.history)
+            last = known = _scan(settings, runtime, table, budget, stored.history, sweeper)
         except Unavailable as error:
             last = known._replace(fault=error, unfinished="a scan failed", pause=_PAUSE)
         stay.count(budget.used)
@@ -101,13 +103,20 @@ def run(settings: ScanSettings, runtime: Runtime) -> str:
 
 
 def _scan(
-    settings: ScanSettings, runtime: Runtime, table: routes.Routes | None, budget: Budget, history: History
+    settings: ScanSettings,
+    runtime: Runtime,
+    table: routes.Routes | None,
+    budget: Budget,
+    history: History,
+    sweeper: Sweeper,
 ) -> _Scan:
     env, clock, report = runtime
     api = connect(settings.github, runtime, budget)
     brev = (
         BrevApi(settings.brev_key, env, clock, settings.github.request_timeout) if settings.brev_key else None
     )
+    if brev:
+        sweeper.sweep_if_due(brev, api)
     store = StateStore(api, settings.identity, report.warning)
     logs = JobLogs(api, settings.rules, report.warning, report.redact)
     probes = Probes(brev, api, report.warning, RuleProbes(logs, settings.rescue.triage, runtime).answers)
@@ -155,6 +164,12 @@ def _unfinished(executor: Executor, at_risk: Sequence[int]) -> str:
     down = staying.long_down(held.values(), outages, now, executor.settings)
     for run_id, entry in executor.entries(*STATES):
         if run_id in held and down & set(map(staying.service, outages(entry))):
+            continue
+        if (
+            run_id in held
+            and executor.findings[run_id].why == "outage"
+            and staying.needs_person(outages(entry))
+        ):
             continue
         if staying.is_worth_staying_for(entry, now, executor.settings):
             return f"run {run_id} {'is being re-run' if entry.state == RERUN else 'waits for a re-run'}"

@@ -2,22 +2,29 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from steadyci.core.errors import Dependency
 from steadyci.core.outage import Outage
 from steadyci.rescue.model import RescueSettings
 from steadyci.rescue.state import READING, RERUN, RERUN_PENDING, WAITING, Entry
 
 LONG_OUTAGE = 6 * 3600  # An outage that has lasted this long is left to events and the schedule.
 _FORK_STAY = 3600  # A fork can forge an outage that never ends, so it keeps a job waiting only this long.
-_LONGEST_RUN = 6 * 3600
+# An outage that is not over shows while a job sets up. A later failure is left to the schedule.
+EARLY_FAILURE = 30 * 60
 
 
 def is_worth_staying_for(entry: Entry, now: float, settings: RescueSettings) -> bool:
-    """A re-run is followed too, if it can be repeated again, because its end may trigger no workflow."""
+    """A re-run that can be repeated is followed at first, because its end may trigger no workflow."""
     if entry.state == RERUN:
-        return entry.attempt + 1 < settings.max_attempts and now - entry.at < _LONGEST_RUN
+        return entry.attempt + 1 < settings.max_attempts and now - entry.at < EARLY_FAILURE
     if entry.state in (READING, WAITING):
         return not entry.fork or now - entry.at < _FORK_STAY
     return entry.state in RERUN_PENDING
+
+
+def needs_person(outages: Iterable[Outage]) -> bool:
+    """A merge block ends when someone closes its issue."""
+    return any(outage.dependency is Dependency.MERGE_BLOCK for outage in outages)
 
 
 def long_down(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from steadyci.brev import preflight
 from steadyci.brev.api import Organization
 from steadyci.brev.catalog import Selection, Wanted
-from steadyci.brev.leasing import candidates, cleanup, keeping, lease, names, sweep
+from steadyci.brev.leasing import candidates, cleanup, keeping, lease, names, quick_sweep, sweep
 from steadyci.brev.leasing.candidates import Outcome
 from steadyci.brev.leasing.create import Creator, NoCapacity
 from steadyci.brev.leasing.machine import FailedForCapacity, Machine
@@ -17,7 +17,7 @@ from steadyci.brev.offers import Offer
 from steadyci.brev.session import CliSource, Session
 from steadyci.core import files
 from steadyci.core.clock import Deadline
-from steadyci.core.errors import Dependency, Failed, SteadyError, Transient, Unavailable
+from steadyci.core.errors import Dependency, Failed, Transient, Unavailable
 from steadyci.core.retry import Policy
 from steadyci.core.text import format_duration, join_some
 from steadyci.gpu import health
@@ -71,7 +71,7 @@ class Rental:
         policy = session.policy(settings.deadline)
         with session.timeline.phase("Preflight"):
             org, selection = preflight.search(
-                settings.wanted, session.api, session.account.org, policy, session.report, self._sweep_expired
+                settings.wanted, session.api, session.account.org, policy, session.report, self._sweep
             )
             cli = self._fetch_cli(policy)
             session.fetch_cloudflared(cli, policy)
@@ -93,7 +93,8 @@ class Rental:
                     reasons.append(error.message)
                     if not following or not policy.deadline.left:
                         probe = {"org": org.id, **settings.wanted.probe()}
-                        raise Unavailable(Dependency.BREV_CATALOG, " ".join(reasons), probe=probe) from None
+                        message = " ".join([*reasons, selection.held_back]).strip()
+                        raise Unavailable(Dependency.BREV_CATALOG, message, probe=probe) from None
                 if not following:
                     raise
                 session.report.paragraph(f"{error} Trying {selection.offers[following.offer]} next.")
@@ -261,23 +262,11 @@ class Rental:
                         f"Asked Brev to delete {each.name}, which it had refused to create."
                     )
 
-    def _sweep_expired(self, org: Organization) -> None:
-        """Try once and never wait: this is not what the job is for, and the next provision tries again."""
-        api, runtime = self._session.api, self._session.runtime
-        try:
-            listed = [each for each in api.workspaces(org.id) if each.status != "DELETING"]
-        except (Failed, Transient) as error:
-            self._session.waiter.warn(f"Could not look for expired machines: {error}")
-            return
-        for old in sweep.owned(listed, names.owner(runtime.env)):
-            if why := sweep.why_due(old.name, runtime.clock.now()):
-                try:
-                    api.delete(old.instance_id)
-                    runtime.report.paragraph(f"Asked Brev to delete {old.name}, because {why}.")
-                except SteadyError as error:
-                    self._session.waiter.warn(f"Could not delete the expired {old.name}: {error}")
-                    if isinstance(error, Transient):
-                        return
+    def _sweep(self, org: Organization) -> None:
+        """Delete the expired machines, and those of this run's earlier attempts, which needs no token."""
+        session, ours = self._session, self.file.lease.name
+        this_run = {ours.run: sweep.RunState(ours.attempt, completed=False)}
+        quick_sweep.run(session.api, org.id, this_run.get, session.runtime, session.waiter.warn)
 
 
 def _outcome(error: Unavailable) -> Outcome | None:

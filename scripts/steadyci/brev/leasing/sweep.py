@@ -7,6 +7,7 @@ from typing import NamedTuple
 from steadyci.brev.leasing import names
 from steadyci.brev.leasing.lease import CREATED, Lease
 from steadyci.brev.workspaces import Workspace
+from steadyci.github.model import Run
 
 
 class RunState(NamedTuple):
@@ -16,6 +17,10 @@ class RunState(NamedTuple):
     completed: bool
     started: float = math.inf
     updated: float = math.inf
+
+    @classmethod
+    def of(cls, run: Run) -> "RunState":
+        return cls(run.attempt, run.finished, run.started, run.updated)
 
 
 def owned(listed: Iterable[Workspace], owner: str) -> list[Lease]:

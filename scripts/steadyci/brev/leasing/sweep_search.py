@@ -67,6 +67,6 @@ def _run_states(
     github = connect(access, runtime)
     for run_id in run_ids:
         if run := github.run(run_id):
-            yield run_id, sweep.RunState(run.attempt, run.finished, run.started, run.updated)
+            yield run_id, sweep.RunState.of(run)
         else:
             warn(f"GitHub does not show run {run_id}, so its machine stays until its max-age.")

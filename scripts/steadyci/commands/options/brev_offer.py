@@ -23,7 +23,11 @@ MIN_VCPUS = Input("min-vcpus", parse.optional(parse.integer(1)), "The least numb
 ARCH = Input(
     "arch", catalog.parse_arch, "`x86_64` or `arm64`. Without `instance-type`, empty means `x86_64`."
 )
-MAX_PRICE = Input("max-price", parse.optional(parse.number), "The most to pay an hour, in US dollars.")
+MAX_PRICE = Input(
+    "max-price",
+    parse.optional(parse.number),
+    "The most to pay an hour, in US dollars. Empty means three times the cheapest offer that fits.",
+)
 FALLBACK = Input(
     "fallback",
     parse.unique(catalog.parse_choice),
