@@ -136,6 +136,8 @@ def main():
     ]
     if any(total.false_greens for total in ours):
         sys.exit("steadyci re-ran a real failure into green.")
+    if any(total.leaked for total in ours):
+        sys.exit("steadyci left a machine behind.")
     stays, bot = scores[STEADYCI], scores[PATIENT_BOT]
     if stays.sound_green < stays.sound or stays.testing + stays.rerunning >= bot.testing + bot.rerunning:
         sys.exit("steadyci did not get every run through for fewer minutes than the patient bot.")

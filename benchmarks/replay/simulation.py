@@ -36,7 +36,7 @@ POLICIES = IN_JOB, QUICK_BOT, PATIENT_BOT, STEADYCI, FALLBACK = (
 )
 # A bot re-runs every failure, after each of these waits in turn. The patient one outlasts the longest outage.
 BOT_WAITS = {QUICK_BOT: (0, 0), PATIENT_BOT: (5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, 12 * HOUR, 24 * HOUR)}
-WORKFLOW = "gpu.yml"
+WORKFLOW, GPU_WORKFLOW = "gpu.yml", "GPU tests"
 THIN = 20 * MINUTE
 L40S = offer(NEBIUS, "nebius", gpu="L40S", ram=128, price="2.10")
 
@@ -68,15 +68,16 @@ class Outcome(NamedTuple):
     rerunning: int = 0
 
 
-def readme_gpu_job():
-    """Return the name of the README's GPU workflow, and the inputs with which it picks a machine."""
-    uses = f"{SUITE}@{REF}"
-    text = next(each.text for each in blocks("yaml") if "README" in each.name and uses in each.text)
-    workflow = yaml.safe_load(text)
-    step = next(
-        step for job in workflow["jobs"].values() for step in job["steps"] if step.get("uses") == uses
-    )
-    return workflow["name"], {k: v for k, v in step["with"].items() if k not in ("api-key", "upload", "run")}
+def readme_workflow(name):
+    texts = (block.text for block in blocks("yaml") if "README" in block.name)
+    return next(text for text in texts if yaml.safe_load(text)["name"] == name)
+
+
+def readme_gpu_step():
+    """Return the inputs of the README's Brev step, without the key and the script."""
+    (job,) = yaml.safe_load(readme_workflow(GPU_WORKFLOW))["jobs"].values()
+    (step,) = (step for step in job["steps"] if step.get("uses") == f"{SUITE}@{REF}")
+    return {name: value for name, value in step["with"].items() if name not in ("api-key", "run")}
 
 
 def replay(episode, policy, assumed, every_scan=False):
@@ -85,7 +86,9 @@ def replay(episode, policy, assumed, every_scan=False):
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         folder = Path(name)
         stack.callback(os.chdir, os.getcwd())
-        os.chdir(folder)
+        (folder / "workspace").mkdir()
+        (folder / "workspace/test.sh").touch()
+        os.chdir(folder / "workspace")
         clock = FakeClock(folder / "clock", min(run.start for run in runs))
         authority, tls = certificates(folder) if any(each.kind == "tls" for each in faults) else (None, None)
         brev = stack.enter_context(Remote(QuickBrev, clock, tls=tls))
@@ -129,12 +132,14 @@ class _Simulation:
     def __init__(self, job, github, policy, assumed, faults, every_scan):
         self.job, self.clock, self.github, self.policy, self.assumed = job, job.clock, github, policy, assumed
         self.faults, self.stories, self.begun, self.bot_jobs = faults, {}, set(), 0
-        name, self.machine = readme_gpu_job()
+        self.machine = readme_gpu_step()
+        self.upload = self.machine.pop("upload")
         ours = policy in (STEADYCI, FALLBACK)
         # Under the other policies, the runs belong to a workflow that the rescue does not watch.
         self.workflow, schedule = (WORKFLOW, assumed.schedule) if ours else ("other.yml", None)
         secrets = {"BREV_API_KEY": KEY}
-        self.player = Player(job, github, "rescue.yml", {name: WORKFLOW}, schedule, secrets=secrets)
+        rescue = readme_workflow("Rescue")
+        self.player = Player(job, github, rescue, {GPU_WORKFLOW: WORKFLOW}, schedule, secrets=secrets)
         self.player.on_notice = self.notice
         if not every_scan:
             self.player.stretch = self.stretch
@@ -209,7 +214,7 @@ class _Simulation:
     def steps(self, script, env):
         if self.policy != IN_JOB:
             fallback = {"fallback": f"{NEBIUS}@nebius"} if self.policy == FALLBACK else {}
-            yield self.job("brev-run", run=script, env=env, **self.machine, **fallback)
+            yield self.job("brev-run", run=script, upload=self.upload, env=env, **self.machine, **fallback)
             return
         # These are the same commands, stripped of all but their retries: no reconnect, and no second delete.
         yield (login := self.job("brev-login", env=env))
@@ -218,7 +223,7 @@ class _Simulation:
         yield (rented := self.job("brev-provision", max_age="30d", env=env, **self.machine))
         once = {"lease_file": rented.outputs["lease_file"], "deadline": "10s", "env": env}
         if not rented.code:
-            yield self.job("brev-exec", run=script, **once)
+            yield self.job("brev-exec", run=script, upload=self.upload, **once)
         yield self.job("brev-cleanup", **once)
 
     def finish(self, run_id, results):
