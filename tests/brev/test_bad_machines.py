@@ -178,13 +178,12 @@ def test_the_script_does_not_start_on_gpus_that_broke_in_setup(brev_run, machine
 
 
 @pytest.mark.parametrize(
-    ("state", "code", "said"), [("lost", 75, "is broken"), ("mismatch", 0, "may not work")]
+    ("state", "starts", "said"), [("lost", 0, "is broken"), ("mismatch", 1, "may not work")]
 )
-def test_a_later_step_looks_at_the_gpus_first(provision, job, machines, state, code, said):
+def test_a_later_step_looks_at_the_gpus_first(provision, job, machines, state, starts, said):
     lease_file = provision().outputs["lease_file"]
     with next(machines.homes.glob("*/.gpus")).open("a") as file:
         file.write(f"state={state}\n")
     result = job("brev-exec", lease_file=lease_file, run=START)
-    assert (result.code, len(started(machines))) == (code, not code) and said in result.annotations()[
-        0
-    ].message
+    assert (result.code, len(started(machines))) == (75, starts)
+    assert said in result.annotations()[0].message

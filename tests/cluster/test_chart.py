@@ -75,7 +75,7 @@ def test_each_values_file_on_each_hardware_is_a_case(job, chart):
     (details,) = (path for path in Path("kwok-results").iterdir() if path.is_dir())
     saved = {path.stem: yaml.safe_load(path.read_text())["items"] for path in details.iterdir()}
     assert len(saved["nodes"]) == 6 and "FailedScheduling" in {each["reason"] for each in saved["events"]}
-    assert "--login=***" in str(saved["pods"]) and PASSWORD not in str(saved)
+    assert "migrate-" in str(saved["pods"]) and "--login" not in str(saved) and PASSWORD not in str(saved)
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def test_the_probe_asks_for_that_very_offer(repo, brev):
     sold_out = fail(repo, failing(CATALOG))
     other = fail(repo, failing(unavailable("brev-catalog", **{**L4, "offers": ["big@nebius"]})))
     assert why(repo.rescue()) == {sold_out: ("waiting", "outage"), other: ("rerun", "recovered")}
-    assert brev.routes() == ["organizations", "catalog"]
+    assert brev.routes() == ["organizations", "list", "organizations", "catalog"]  # The sweep comes first.
 
 
 def test_every_outage_of_a_run_must_be_over(repo, github, brev):
@@ -184,8 +184,9 @@ def test_an_api_that_accepts_the_key_but_creates_nothing_does_not_burn_the_attem
     assert why(repo.rescue()) == {run_id: ("rerun", "recovered")}
     clock.advance(SCAN)
     assert why(repo.rescue()) == {run_id: ("waiting", "timer")}
-    brev.fail("organizations", 503, 1)  # Once the probe has met the outage, its word counts again.
+    brev.fail("organizations", 503)  # Once the probe has met the outage, its word counts again.
     assert why(repo.rescue()) == {run_id: ("waiting", "outage")}
+    brev.recover()
     assert why(repo.rescue()) == {run_id: ("rerun", "recovered")}
 
 
@@ -342,7 +343,7 @@ def test_a_forged_outage_earns_a_fork_only_bounded_reruns_of_its_own_run(repo, g
         assert repo.rescue().value("requests") <= 15
         assert len(github.issues[0].body) < 1500
     assert [act.run_id for act in github.reruns()] == [run_id, run_id]
-    assert set(brev.routes()) <= {"organizations"}
+    assert set(brev.routes()) <= {"organizations", "list"}
 
 
 def test_two_rescuers_start_one_attempt(repo, github):
@@ -416,7 +417,9 @@ def test_a_damaged_memory_is_rebuilt_and_a_later_one_refused(repo, github, brev)
     repo.rescue()
     github.edit_issue(1, body="Tidied up.")
     result = repo.rescue()
-    assert result.value("waiting") == [run_id] and "It is rebuilt" in result.annotations("warning")[0].message
+    assert (
+        result.value("waiting") == [run_id] and "It is rebuilt" in result.annotations("warning")[-1].message
+    )
     github.edit_issue(1, body=github.issues[0].body.replace('"version":1', '"version":2'))
     result = repo.rescue()
     assert result.code == 1 and "has version 2, and this steadyci reads 1. Upgrade" in result.reason

@@ -2,7 +2,7 @@
 
 import pytest
 
-from steadyci.runners import routes_file
+from steadyci.runners import routes, routes_file
 from tests.standins.github_world import BY_A_PERSON, PICK, SHUT_DOWN, STOPPED, Spec
 from tests.support import ROOT
 from tests.support.runners import FIRST, HOUR, MINUTE, SCAN, SECOND, exited, failing, routed
@@ -183,7 +183,7 @@ def test_a_route_of_several_labels_has_no_plain_label(repo):
 
 @pytest.mark.parametrize("name", ["tests/formats/runner-routes-v2.yml", "examples/runner-routes.yml"])
 def test_version_2_opens_with_and_without_pyyaml(name):
-    assert routes_file.read_plain(str(ROOT / name)).pools == routes_file.read(str(ROOT / name)).pools != {}
+    assert routes.read_plain(str(ROOT / name)).pools == routes_file.read(str(ROOT / name)).pools != {}
 
 
 def test_the_most_patient_pool_decides_for_a_route_that_pools_share():

@@ -80,7 +80,8 @@ def test_the_rescue_workflow_passes_on_its_inputs_and_the_key(example, repo, git
     more = f"{NO_STAY}      summary-jobs: check\n      comment: true\n"
     payload = {"action": "completed", "workflow_run": {"conclusion": "failure"}}
     example("rescue.yml", [], "workflow_run", more=more, payload=payload, env=brev_addresses(brev))
-    assert ([act.run_id for act in github.reruns()], brev.routes()) == ([run_id], ["organizations"])
+    assert [act.run_id for act in github.reruns()] == [run_id]
+    assert brev.routes() == ["organizations", "list", "organizations"]  # The sweep, and then the probe.
     assert len(github.pull_comments(run_id)) == 1 and "file" in github.routes()  # Triage asks for the rules.
 
 

@@ -10,7 +10,7 @@ from steadyci.core.event import Event
 from steadyci.core.retry import Policy
 from steadyci.kwok.deployers.tools import is_outage
 from steadyci.kwok.paths import OldTree
-from steadyci.kwok.selection import git
+from steadyci.kwok.selection.changes import git
 
 BASE = "base"
 _TOKEN = "STEADYCI_GIT_TOKEN"

@@ -9,10 +9,11 @@ from steadyci.core.runtime import Runtime
 from steadyci.core.text import did_you_mean, join_some, plural
 from steadyci.gate.pair import Pair
 from steadyci.kwok.chart import ChartSettings
-from steadyci.kwok.selection import impact, outside_files, summary, tiers
+from steadyci.kwok.selection import summary, tiers
 from steadyci.kwok.selection.catalogue import Catalogue, CatalogueSettings, load, require
-from steadyci.kwok.selection.change import Change
-from steadyci.kwok.selection.change_source import find_change
+from steadyci.kwok.selection.changes import impact, outside_files
+from steadyci.kwok.selection.changes.change import Change
+from steadyci.kwok.selection.changes.change_source import find_change
 from steadyci.kwok.selection.tiers import MATRIX_LIMIT, Tiers
 
 MANY_PAIRS = 200
@@ -158,7 +159,7 @@ def _affected(
 ) -> dict[str, list[str]]:
     reasons = impact.affected(catalogue.statuses, catalogue.recipes, change)
     if settings.deploy_paths or settings.chart.chart or settings.other_paths:
-        from steadyci.kwok.selection import deploy_paths
+        from steadyci.kwok.selection.changes import deploy_paths
 
         patterns = settings.deploy_paths or deploy_paths.of_chart(settings.chart)
         others = deploy_paths.others(settings.other_paths, settings.kinds)

@@ -6,7 +6,7 @@ from typing import get_args
 
 from steadyci.core.report import Report
 from steadyci.core.text import join_some, plural
-from steadyci.kwok.selection.change import Change
+from steadyci.kwok.selection.changes.change import Change
 from steadyci.kwok.selection.coverage import RecipeStatus, Status
 
 

@@ -9,7 +9,7 @@ from steadyci.core.report import Report
 from steadyci.kwok import chart, chart_metadata, kustomizations, paths
 from steadyci.kwok.chart import ChartSettings
 from steadyci.kwok.paths import KINDS_FILE
-from steadyci.kwok.selection.change import Change
+from steadyci.kwok.selection.changes.change import Change
 from steadyci.kwok.selection.coverage import RecipeStatus
 
 EVERYTHING = "**"

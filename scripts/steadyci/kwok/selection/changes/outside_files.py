@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from steadyci.core import files
-from steadyci.kwok.selection.change import Change
+from steadyci.kwok.selection.changes.change import Change
 
 _DOCUMENT = re.compile(
     r"(?i).*\.(md|markdown|mdx|rst|adoc|pdf|png|jpe?g|gif|svg)"

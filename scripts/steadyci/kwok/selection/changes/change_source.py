@@ -5,9 +5,9 @@ import os
 from steadyci.core.event import Event
 from steadyci.core.runtime import Runtime
 from steadyci.core.text import join_some
-from steadyci.kwok.selection import changed_files
 from steadyci.kwok.selection.catalogue import Catalogue
-from steadyci.kwok.selection.change import Change
+from steadyci.kwok.selection.changes import changed_files
+from steadyci.kwok.selection.changes.change import Change
 
 
 def find_change(
@@ -45,7 +45,8 @@ def _find(
         change = Change(paths, catalogue.recipes, catalogue.profiles)
         if not (change.overlay_files or change.profile_files):
             return change  # Nothing that the base could tell matters.
-    from steadyci.kwok.selection import git  # A run that needs no git does not pay for importing subprocess.
+    # A run that needs no git does not pay for importing subprocess.
+    from steadyci.kwok.selection.changes import git
 
     try:
         if change and not (base_ref or event.get("pull_request") or event.get("merge_group")):

@@ -1,0 +1,1 @@
+"""What a change touched, and which recipes it reaches."""
