@@ -20,7 +20,7 @@ from tests.standins.server import Remote
 from tests.support.act import REF, SUITE
 from tests.support.brev import brev_env, certificates
 from tests.support.clock import FakeClock
-from tests.support.docs import blocks
+from tests.support.docs import readme_workflows
 from tests.support.github import github_env
 from tests.support.machines import Machines
 from tests.support.player import JOB_START, Player
@@ -68,14 +68,9 @@ class Outcome(NamedTuple):
     rerunning: int = 0
 
 
-def readme_workflow(name):
-    texts = (block.text for block in blocks("yaml") if "README" in block.name)
-    return next(text for text in texts if yaml.safe_load(text)["name"] == name)
-
-
 def readme_gpu_step():
     """Return the inputs of the README's Brev step, without the key and the script."""
-    (job,) = yaml.safe_load(readme_workflow(GPU_WORKFLOW))["jobs"].values()
+    (job,) = yaml.safe_load(readme_workflows()[GPU_WORKFLOW])["jobs"].values()
     (step,) = (step for step in job["steps"] if step.get("uses") == f"{SUITE}@{REF}")
     return {name: value for name, value in step["with"].items() if name not in ("api-key", "run")}
 
@@ -138,7 +133,7 @@ class _Simulation:
         # Under the other policies, the runs belong to a workflow that the rescue does not watch.
         self.workflow, schedule = (WORKFLOW, assumed.schedule) if ours else ("other.yml", None)
         secrets = {"BREV_API_KEY": KEY}
-        rescue = readme_workflow("Rescue")
+        rescue = readme_workflows()["Rescue"]
         self.player = Player(job, github, rescue, {GPU_WORKFLOW: WORKFLOW}, schedule, secrets=secrets)
         self.player.on_notice = self.notice
         if not every_scan:

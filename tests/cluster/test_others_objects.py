@@ -13,27 +13,14 @@ from steadyci.kwok.clusters import lock
 from steadyci.kwok.clusters.ownership import MARK
 from tests.support import ROOT
 from tests.support.cluster import TOLERATION, StockPlane, pod, started, thing, workload, write
+from tests.support.workloads import claim, defined, mounting
 
 pytestmark = pytest.mark.usefixtures("example")
 
 KINDS = "secrets,configmaps,persistentvolumeclaims,cronjobs,jobs,statefulsets,deployments,replicasets,pods"
 EVERYTHING = f"{KINDS},services,namespaces,customresourcedefinitions,nodes"
-ROOM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 APP = workload("Deployment", gpus=1, pods={"tolerations": TOLERATION})
 HOOK = {"annotations": {"helm.sh/hook": "pre-install"}}
-WIDGETS = thing(
-    "CustomResourceDefinition",
-    "widgets.example.org",
-    "apiextensions.k8s.io/v1",
-    spec={
-        "group": "example.org",
-        "scope": "Namespaced",
-        "names": {"plural": "widgets", "kind": "Widget"},
-        "versions": [
-            {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
-        ],
-    },
-)
 
 
 @pytest.fixture(scope="module")
@@ -133,9 +120,7 @@ OTHER_RELEASE = ["ConfigMap/other-hook", "Secret/other", "Secret/sh.helm.release
 
 
 def test_what_appears_during_a_script_is_listed_and_kept(job, shared, given, after_deploy):
-    after_deploy(
-        lambda: shared.create(thing("Secret", "theirs"), thing("PersistentVolumeClaim", "data", spec=ROOM))
-    )
+    after_deploy(lambda: shared.create(thing("Secret", "theirs"), claim()))
     write("app.yaml", APP)
     result = job("kwok-test", run="kubectl create -f app.yaml", **given)
     assert result.code == 0, result.log
@@ -210,7 +195,7 @@ def test_an_object_that_arrives_as_our_namespace_goes_stays(job, shared, given, 
 
 def test_our_definition_stays_while_someone_else_uses_it(job, shared, given, after_deploy):
     after_deploy(lambda: shared.create(thing("Widget", "theirs", "example.org/v1")))
-    app = write("app.yaml", APP, WIDGETS, thing("Widget", "ours", "example.org/v1"))
+    app = write("app.yaml", APP, *defined(thing("Widget", "ours", "example.org/v1")))
     result = job("kwok-test", manifests=app, **given)
     assert result.code == 0, result.log
     assert list(shared.get("widgets")) == ["theirs"]
@@ -218,15 +203,14 @@ def test_our_definition_stays_while_someone_else_uses_it(job, shared, given, aft
 
 
 def test_only_the_claims_that_were_made_for_our_stateful_set_go(job, shared, given, before_request):
-    theirs = [thing("PersistentVolumeClaim", name, spec=ROOM) for name in ("models", "data-app-0")]
+    theirs = [claim(name=name) for name in ("models", "data-app-0")]
     before_request("POST", "/nodes", lambda: shared.create(*theirs))
-    mounts = {"volumes": [{"name": "models", "persistentVolumeClaim": {"claimName": "models"}}]}
     app = workload(
         "StatefulSet",
         replicas=2,
         podManagementPolicy="Parallel",
-        volumeClaimTemplates=[{"metadata": {"name": "data"}, "spec": ROOM}],
-        pods=mounts,
+        volumeClaimTemplates=[{"metadata": {"name": "data"}, "spec": claim()["spec"]}],
+        pods=mounting("models"),
     )
     job("kwok-test", manifests=write("app.yaml", app), **given)
     assert shared.new() == ["PersistentVolumeClaim/data-app-0", "PersistentVolumeClaim/models"]
@@ -361,9 +345,7 @@ class SecondClient:
                 self.made.setdefault(key, item)
 
     def secrets(self):
-        self.cluster.create(
-            thing("Secret", "their-key"), thing("PersistentVolumeClaim", "their-data", spec=ROOM)
-        )
+        self.cluster.create(thing("Secret", "their-key"), claim(name="their-data"))
 
     def release(self):
         hook = thing("ConfigMap", "their-hook", metadata=HOOK)

@@ -20,28 +20,12 @@ from tests.support.cluster import (
     write,
 )
 from tests.support.run import Job
+from tests.support.workloads import definition
 
 AMD64_ONLY = pod(gpus=1, nodeSelector={"kubernetes.io/arch": "amd64"})
 ON_SYSTEM = {"nodeSelector": {"aicr.run/node-type": "system"}}
 FIELDS = {f"field{n}": {"type": "string", "description": "words " * 40} for n in range(2500)}
-LARGE_CRD = thing(
-    "CustomResourceDefinition",
-    "widgets.example.com",
-    "apiextensions.k8s.io/v1",
-    spec={
-        "group": "example.com",
-        "scope": "Namespaced",
-        "names": {"plural": "widgets", "kind": "Widget"},
-        "versions": [
-            {
-                "name": "v1",
-                "served": True,
-                "storage": True,
-                "schema": {"openAPIV3Schema": {"type": "object", "properties": FIELDS}},
-            }
-        ],
-    },
-)
+LARGE_CRD = definition(thing("Widget", "any", "example.com/v1"), FIELDS)
 HELM_OUTPUT = """\
 # Source: chart/templates/disabled.yaml
 ---

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+import yaml
+
 from tests.support import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
@@ -40,3 +42,9 @@ def named(name):
     """Return the workflow with this name."""
     shown = [_RESCUE, *(block.text for block in blocks("yaml"))]
     return next(each for each in shown if each.startswith(f"name: {name}\n"))
+
+
+def readme_workflows():
+    """Return the text of each workflow in the README, by its name."""
+    texts = (block.text for block in blocks("yaml") if "README" in block.name)
+    return {yaml.safe_load(text)["name"]: text for text in texts}

@@ -19,10 +19,7 @@ from tests.support.act import REF, SUITE
 WORKFLOW = ".github/workflows/kwok.yml"
 EXAMPLE = ROOT / "examples/workflows/kwok.yml"
 _STAND_INS = {
-    "checkout": (
-        "checkout",
-        "repository ref path persist-credentials fetch-depth sparse-checkout sparse-checkout-cone-mode",
-    ),
+    "checkout": ("checkout", "repository ref path persist-credentials fetch-depth"),
     "upload-artifact": ("upload", "name path if-no-files-found"),
     "download-artifact": ("download", "name pattern path"),
     "cache/restore": ("restore", "path key restore-keys"),

@@ -41,10 +41,11 @@ def job_set(gpus, *, replicas, **job):
     return thing("JobSet", "train", "jobset.x-k8s.io/v1alpha2", spec={"replicatedJobs": jobs})
 
 
-def definition(item):
-    """Return a definition of the item's kind that accepts any fields."""
+def definition(item, properties=None):
+    """Return a definition of the item's kind that has these properties, or else accepts any fields."""
     (group, version), plural = item["apiVersion"].split("/"), f"{item['kind'].lower()}s"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    fields = {"properties": properties} if properties else {"x-kubernetes-preserve-unknown-fields": True}
+    schema = {"openAPIV3Schema": {"type": "object", **fields}}
     spec = {
         "group": group,
         "scope": "Namespaced",

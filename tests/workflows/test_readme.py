@@ -17,14 +17,14 @@ from tests.support.brev import brev_addresses
 from tests.support.clock import FakeClock
 from tests.support.cloud_scenarios import server
 from tests.support.cluster import write
-from tests.support.docs import blocks, named
+from tests.support.docs import named, readme_workflows
 from tests.support.git import commit
 from tests.support.gpus import Gpus
 from tests.support.machines import install
 from tests.support.origins import Project
 from tests.support.runners import exited, failing, unavailable
 
-PASTED = {yaml.safe_load(each.text)["name"]: each.text for each in blocks("yaml") if "README" in each.name}
+PASTED = readme_workflows()
 KWOK = named("KWOK")
 
 

@@ -4,9 +4,8 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 
-from steadyci.core.errors import Refused
 from steadyci.kwok.kube.api import Api
-from steadyci.kwok.kube.objects import PODS, WORKLOADS, Object, owners, uid
+from steadyci.kwok.kube.objects import CONTROLLER_MANAGER, PODS, WORKLOADS, Object, owners, uid
 
 # With this, the private API server logs each pod and workload as it is written and as it is deleted.
 AUDIT_POLICY = {
@@ -53,7 +52,7 @@ class DeletedObjects:
             if owners(item) and key not in self._owner_checked and not _is_from_controller(item)
         ]
         self._owner_checked.update(map(uid, new))
-        self._orphans += [item for item in new if not self._may_have_owner(item["metadata"])]
+        self._orphans += [item for item in new if self._api.is_orphan(item)]
         return list(self._orphans)
 
     def _logged(self) -> list[Object]:
@@ -67,25 +66,11 @@ class DeletedObjects:
         events = (json.loads(line) for line in lines if line.startswith(b'{"kind":"Event"'))
         return [each.get("responseObject") or {} for each in events if "dryRun=" not in each["requestURI"]]
 
-    def _may_have_owner(self, metadata: Object) -> bool:
-        return any(self._may_exist(each, metadata["namespace"]) for each in metadata["ownerReferences"])
-
-    def _may_exist(self, owner: Object, namespace: str) -> bool:
-        """The garbage collector leaves an object alone if the kind of its owner is unknown."""
-        for resource in self._api.resources():
-            if (resource.api_version, resource.kind) == (owner["apiVersion"], owner["kind"]):
-                try:
-                    found = self._api.call("GET", resource.path(namespace, owner["name"]))
-                except Refused as error:
-                    return error.status != 404
-                return bool(uid(found) == owner["uid"])
-        return True
-
 
 def _is_from_controller(item: Object) -> bool:
     writers = item["metadata"].get("managedFields") or ()
     return any(
-        each.get("manager") == "kube-controller-manager"
+        each.get("manager") == CONTROLLER_MANAGER
         and not each.get("subresource")
         and "f:spec" in each.get("fieldsV1", {})
         for each in writers

@@ -31,7 +31,7 @@ def _is_ours(node: Node) -> bool:
     return bool(labels(node).get(OWNER_LABEL) == OWNER)
 
 
-def _our_nodes(api: Api) -> dict[str, Node]:
+def our_nodes(api: Api) -> dict[str, Node]:
     return {name_of(node): node for node in api.items(NODES, labelSelector=f"{OWNER_LABEL}={OWNER}")}
 
 
@@ -56,9 +56,10 @@ def _would_take(pod: Object, node: Node) -> bool:
 
 def refuse_to_endanger_pods(api: Api, nodes: Sequence[Node]) -> None:
     """Raise if someone's pod is on a node that these would replace, or would land on one of them."""
-    names = {*_our_nodes(api), *map(name_of, nodes)}
+    present = api.items(NODES, brief=True)
+    _refuse_taken_names(present, nodes)
+    names = {name_of(node) for node in (*filter(_is_ours, present), *nodes)}
     pods = [pod for pod in api.items(PODS) if not _is_expendable(pod)]
-    _refuse_taken_names(api.items(NODES, brief=True), nodes)
     _refuse_bound([pod for pod in pods if pod["spec"].get("nodeName") in names])
     waiting = [
         pod for pod in pods if not pod["spec"].get("nodeName") and pod["status"].get("phase") == "Pending"
@@ -105,7 +106,7 @@ def replace(api: Api, nodes: Sequence[Node]) -> int:
 
 def remove(api: Api) -> list[Object]:
     """Delete our nodes. One that holds an irreplaceable pod is only cordoned; return those pods."""
-    ours = _our_nodes(api)
+    ours = our_nodes(api)
     if not ours:
         return []
     for node in ours.values():  # A cordon would not stop a pod that tolerates every taint.
@@ -131,7 +132,7 @@ def _keep_cordoned(api: Api, node: Node) -> None:
 
 def delete_pods(api: Api) -> None:
     """Delete whatever is on our nodes. This is only for a cluster that nothing else uses."""
-    if ours := _our_nodes(api):
+    if ours := our_nodes(api):
         for pod in _pods_on(api, ours):
             api.delete(PODS, pod)
 

@@ -16,6 +16,7 @@ from steadyci.kwok.clusters import helm_release
 from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.objects import (
     CLAIMS,
+    CONTROLLER_MANAGER,
     SECRETS,
     STATEFULSETS,
     Object,
@@ -27,7 +28,6 @@ from steadyci.kwok.kube.objects import (
 )
 
 MARK = "steadyci/made-by-test"
-CONTROLLERS = "kube-controller-manager"  # Kubernetes' own controllers write under this name.
 _RELEASE_NAME = "meta.helm.sh/release-name"
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 
@@ -64,17 +64,6 @@ class Ownership:
         self._proven.update(uid(item) for item in unproven if self._is_claim_of_ours(item))
         return [item for item in items if uid(item) in self._proven]
 
-    def is_garbage(self, item: Object) -> bool:
-        """Return whether all its owners are gone, so that Kubernetes is about to delete it.
-
-        A controller that is slow to learn of a deletion can make an owner that lives too briefly to be seen.
-        """
-        references = item["metadata"].get("ownerReferences") or ()
-        namespace = item["metadata"].get("namespace", "")
-        with contextlib.suppress(Refused, LookupError):
-            return bool(references) and not any(self._fetch(each, namespace) for each in references)
-        return False
-
     def _prove_dependents(self, items: Sequence[Object]) -> None:
         dependents = [item for item in items if owners(item)]
         while True:
@@ -99,17 +88,8 @@ class Ownership:
     def _owner(self, reference: Object, namespace: str) -> Object:
         """Return the owner, which is empty if it is gone or may not be read."""
         if reference["uid"] not in self._fetched_owners:
-            self._fetched_owners[reference["uid"]] = {}
-            with contextlib.suppress(Refused, LookupError):
-                self._fetched_owners[reference["uid"]] = self._fetch(reference, namespace)
+            self._fetched_owners[reference["uid"]] = self._api.owner(reference, namespace) or {}
         return self._fetched_owners[reference["uid"]]
-
-    def _fetch(self, reference: Object, namespace: str) -> Object:
-        """Return the owner, which is empty if it is gone. Raise LookupError if its kind is not served."""
-        served = {(resource.api_version, resource.kind): resource for resource in self._api.resources()}
-        resource = served[reference["apiVersion"], reference["kind"]]
-        found = self._api.call("GET", resource.path(namespace, reference["name"]), allow=(404,))
-        return found if found and uid(found) == reference["uid"] else {}
 
     def _read_releases(self, unproven: Sequence[Object]) -> None:
         """Helm stores its record before it makes any object, so none of these is newer than its proof."""
@@ -162,7 +142,7 @@ class Ownership:
         if Name(metadata["namespace"], stem) not in self._claim_stems:
             return False
         return any(
-            writer.get("manager") == CONTROLLERS
+            writer.get("manager") == CONTROLLER_MANAGER
             and lookup(writer, "fieldsV1.f:spec.f:accessModes") is not None
             for writer in metadata.get("managedFields") or ()
         )

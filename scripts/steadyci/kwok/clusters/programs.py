@@ -1,6 +1,5 @@
 """Finds Kubernetes' programs and Helm, or installs conda-forge's builds of them, pinned by checksum."""
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -8,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from steadyci.core import files, pins, pip, processes, secrets
+from steadyci.core import digests, files, pins, pip, processes, secrets
 from steadyci.core.errors import Dependency, Failed, Transient
 from steadyci.core.retry import Policy
 
@@ -142,11 +141,7 @@ def _download(command: Sequence[str], installer: str, log: str, env: Mapping[str
 
 
 def _sha256(path: str) -> str:
-    digest = hashlib.sha256()
     try:
-        with open(path, "rb") as file:
-            while chunk := file.read(files.MEGABYTE):
-                digest.update(chunk)
+        return digests.of_path(path)
     except OSError as error:
         raise files.unreadable(path, error) from None
-    return digest.hexdigest()

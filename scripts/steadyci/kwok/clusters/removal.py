@@ -9,10 +9,11 @@ from typing import NamedTuple
 from steadyci.core.clock import Deadline, poll
 from steadyci.core.text import join_some
 from steadyci.kwok.clusters.inventory import Entry, Inventory, definition_name
-from steadyci.kwok.clusters.ownership import CONTROLLERS, Ownership
+from steadyci.kwok.clusters.ownership import Ownership
 from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.objects import (
     CLAIMS,
+    CONTROLLER_MANAGER,
     DEFINITIONS,
     EVENTS,
     NAMESPACES,
@@ -132,11 +133,8 @@ class Removal:
         our_ids = {uid(entry.item) for entry in self._ours(entries)}
         remains, theirs = [], []
         for entry in entries:
-            if (
-                uid(entry.item) in our_ids
-                or _is_automatic(entry.item)
-                or self._ownership.is_garbage(entry.item)
-            ):
+            # A controller that is slow to learn of a deletion can make an owner too briefly for us to see it.
+            if uid(entry.item) in our_ids or _is_automatic(entry.item) or self._api.is_orphan(entry.item):
                 remains.append(entry)
             else:
                 theirs.append(title(entry.item))
@@ -162,7 +160,7 @@ def _is_automatic(item: Object) -> bool:
     if short_title(item) in _IN_EVERY_NAMESPACE:
         return True
     writers = {writer.get("manager") for writer in item["metadata"].get("managedFields") or ()}
-    return item["kind"] == "Endpoints" and writers == {CONTROLLERS}
+    return item["kind"] == "Endpoints" and writers == {CONTROLLER_MANAGER}
 
 
 def _unlisted(hidden: set[Resource]) -> list[str]:

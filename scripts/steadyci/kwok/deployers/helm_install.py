@@ -113,11 +113,10 @@ class HelmStep(NamedTuple):
                 fault.message += " With kubeconfig, a chart needs Helm 3.13 or later. Put one on PATH."
             raise
         selector = f"owner=helm,status=deployed,name={self.release.name}"
-        listed = target.cluster.api.call(
-            "GET", SECRETS.path(self.release.namespace), params={"labelSelector": selector}
-        )
-        for secret in listed["items"]:
-            for path, text in helm_release.rendered({**secret, "kind": SECRETS.kind}, all_hooks=False):
+        for record in target.cluster.api.items(
+            SECRETS, namespace=self.release.namespace, labelSelector=selector
+        ):
+            for path, text in helm_release.rendered(record, all_hooks=False):
                 self._check(path, text, target)
 
     def _refuse_to_overwrite(self, target: Target) -> None:

@@ -73,6 +73,26 @@ class Api:
             raise Failed(f"{self.name} does not answer as Kubernetes does. Check the kubeconfig's server.")
         return [{**item, "kind": resource.kind} for item in listed["items"] or []]
 
+    def owner(self, reference: Object, namespace: str) -> Object | None:
+        """Return the owner that a reference names, which is empty if it is gone.
+
+        None means that we cannot tell, because its kind is not served or may not be read.
+        """
+        for resource in self.resources():
+            if (resource.api_version, resource.kind) == (reference["apiVersion"], reference["kind"]):
+                try:
+                    found = self.call("GET", resource.path(namespace, reference["name"]))
+                except Refused as error:
+                    return {} if error.status == 404 else None
+                return found if uid(found) == reference["uid"] else {}
+        return None
+
+    def is_orphan(self, item: Object) -> bool:
+        """Return whether all its owners are known to be gone, so that Kubernetes is about to delete it."""
+        references = item["metadata"].get("ownerReferences") or ()
+        namespace = item["metadata"].get("namespace", "")
+        return bool(references) and all(self.owner(reference, namespace) == {} for reference in references)
+
     def create(self, resource: Resource, item: Object) -> Object:
         """Return the new object, which is empty when one of that name exists."""
         path = resource.path(item["metadata"].get("namespace", ""))

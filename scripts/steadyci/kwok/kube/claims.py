@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from steadyci.kwok.kube import quantities
-from steadyci.kwok.kube.objects import Object, lookup, uid
+from steadyci.kwok.kube.objects import Object, labels, lookup, uid
 
 DEFAULT_MARK = "storageclass.kubernetes.io/is-default-class"
 
@@ -38,7 +38,7 @@ def serves(volume: Object, claim: Object) -> bool:
         offer.get("storageClassName", "") == wish.get("storageClassName", "")
         and set(wish["accessModes"]) <= set(offer["accessModes"])
         and quantities.amount(offer["capacity"]["storage"]) >= quantities.amount(size(claim))
-        and selected.items() <= (volume["metadata"].get("labels") or {}).items()
+        and selected.items() <= labels(volume).items()
     )
 
 

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 Object = dict[str, Any]
 
+CONTROLLER_MANAGER = "kube-controller-manager"  # Kubernetes' own controllers write under this name.
 LONG_AGO = "2020-01-01T00:00:00Z"
 
 

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 
 from steadyci.core import files
 from steadyci.core.redactor import Redactor
+from steadyci.kwok.clusters import own_nodes
 from steadyci.kwok.clusters.cluster import Cluster
 from steadyci.kwok.kube import kubeyaml
-from steadyci.kwok.kube.nodes import OWNER, OWNER_LABEL
-from steadyci.kwok.kube.objects import EVENTS, NODES, PODS, WORKLOADS, Object, uid
+from steadyci.kwok.kube.objects import EVENTS, PODS, WORKLOADS, Object, uid
 
 _METADATA = ("name", "namespace", "uid", "labels", "ownerReferences", "creationTimestamp")
 _POD_SPEC = (
@@ -36,7 +36,7 @@ def save(cluster: Cluster, folder: str, redactor: Redactor) -> None:
     saved = {
         "pods": [_pod(item) for item in made if item["kind"] == PODS.kind],
         "events": [_event(event, redactor) for event in events],
-        "nodes": [_node(node) for node in api.items(NODES, labelSelector=f"{OWNER_LABEL}={OWNER}")],
+        "nodes": [_node(node) for node in own_nodes.our_nodes(api).values()],
     }
     for name, items in saved.items():
         listed = {"apiVersion": "v1", "kind": "List", "items": items}

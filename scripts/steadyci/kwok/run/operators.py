@@ -12,6 +12,7 @@ from steadyci.kwok.kube.objects import (
     Object,
     is_hook,
     job_width,
+    labels,
     short_title,
     title,
     uid,
@@ -73,7 +74,7 @@ class Operators:
         api, namespace = self._cluster.api, self._cluster.access.namespace
         home = api.call("GET", NAMESPACES.path(name=sets[0].owner["metadata"].get("namespace") or namespace))
         checked = [stand_ins.checked(api, each, namespace) for each in sets]
-        admission = self._queues.admit(checked, home["metadata"].get("labels") or {})
+        admission = self._queues.admit(checked, labels(home))
         if admission.refusal and not self._expected.assumed.has(admission.about):
             accept = f"If the real queue differs, add `assume: {admission.about}`."
             raise DeployFailed(Problem.of(admission.refusal, accept))

@@ -2,14 +2,12 @@
 
 import enum
 import functools
-import hashlib
 import os
 import tarfile
 from typing import IO
 
+from steadyci.core import digests
 from steadyci.remote.transfers.upload import Packed
-
-_CHUNK = 1024 * 1024
 
 
 class Arrival(enum.Enum):
@@ -35,7 +33,7 @@ class Workspace:
             return Arrival.KEEP_CREDENTIAL
         if os.stat(target).st_ctime_ns <= self._began:
             return Arrival.WRITE
-        sent, local, uploaded = _digest_of(draft), _digest_of(target), self._uploaded(target)
+        sent, local, uploaded = digests.of_path(draft), digests.of_path(target), self._uploaded(target)
         if sent in (local, uploaded):
             return Arrival.SKIP
         return Arrival.WRITE if local == uploaded else Arrival.CONFLICT
@@ -43,29 +41,17 @@ class Workspace:
     def _was_left_out(self, target: str) -> bool:
         return any(os.path.commonpath([path, target]) == path for path in self._packed.left_out)
 
-    def _uploaded(self, target: str) -> bytes | None:
+    def _uploaded(self, target: str) -> str | None:
         place = self._packed.places.get(target)
         return self._uploaded_digests[place] if place else None
 
     @functools.cached_property
-    def _uploaded_digests(self) -> dict[str, bytes]:
+    def _uploaded_digests(self) -> dict[str, str]:
         """The upload is read again only if a file was changed here during the job, which is rare."""
         self._archive.seek(0)
-        digests = {}
+        found = {}
         with tarfile.open(fileobj=self._archive, mode="r:gz") as archive:
             for member in archive:
                 if member.isfile() and (content := archive.extractfile(member)):
-                    digests[member.name] = _digest(content)
-        return digests
-
-
-def _digest_of(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return _digest(file)
-
-
-def _digest(file: IO[bytes]) -> bytes:
-    digest = hashlib.sha256()
-    while chunk := file.read(_CHUNK):
-        digest.update(chunk)
-    return digest.digest()
+                    found[member.name] = digests.of_file(content)
+        return found

@@ -70,7 +70,7 @@ class OutageLines:
             return False
         if self.is_lasting(index):
             return False
-        if rule.any_host and self._own_server.answered(rule, index):
+        if rule.any_host and self._own_server.answered(rule, text, self.texts[max(0, index - NEAR) : index]):
             return False
         if rule.remote_only and self._may_be_own_server(index):
             return False

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from steadyci.triage.classify.rules import LogRules, Rule, compiled
 
-_NEAR = 12  # How far above its error a request may be shown.
-
 
 class Surroundings(NamedTuple):
     """What is known beside a script's text and its output, on the machine where it ran.
@@ -34,11 +32,10 @@ class OwnServer:
         self._is = rules.is_
         self._surroundings = surroundings
 
-    def answered(self, rule: Rule, index: int) -> bool:
-        """Return whether the error on line `index`, of a program such as curl, may be the job's server's."""
-        above = self._texts[max(0, index - _NEAR) : index]
+    def answered(self, rule: Rule, error: str, above: Sequence[str]) -> bool:
+        """Return whether an error of a program such as curl, below these lines, may be the job's server's."""
         requests = [text for text in above if self._shows_request(text, rule)]
-        for text in (self._texts[index], *requests[-1:]):
+        for text in (error, *requests[-1:]):
             if self._is("local", text):
                 return True
             if self._is("remote", text) or self._is("large-service", text):
@@ -50,7 +47,7 @@ class OwnServer:
         may_be_unseen = not calls or (self._surroundings is None and self._is("runs-a-file", *self._commands))
         if not may_be_unseen and all(self._is("remote", call) for call in calls):
             return False
-        if may_be_unseen and self._is("server-bug", self._texts[index]):
+        if may_be_unseen and self._is("server-bug", error):
             return True
         return self._is("local", *self._script, *above) or self.is_running
 
