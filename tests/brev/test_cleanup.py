@@ -188,12 +188,14 @@ def test_one_stubborn_machine_does_not_spare_the_rest(job, brev, add):
     assert (result.code, result.value("deleted"), result.value("remaining")) == (75, [other], [stubborn])
 
 
-@pytest.mark.parametrize("route", ["list", "delete"])
-def test_trouble_in_its_sweep_does_not_stop_a_provision(brev, add, provision, clock, route):
+@pytest.mark.parametrize(
+    ("route", "said"), [("list", "machines that were left behind"), ("delete", "it is past its max-age")]
+)
+def test_trouble_in_its_sweep_does_not_stop_a_provision(brev, add, provision, clock, route, said):
     add(-1)
     brev.fail(route, 503)
     result = provision(env={"GITHUB_REPOSITORY": REPOSITORY})
-    assert (result.code, clock.waits) == (0, []) and "Could not " in result.annotations("warning")[0].message
+    assert (result.code, clock.waits) == (0, []) and said in result.annotations("warning")[0].message
 
 
 def test_a_provision_deletes_the_machines_of_its_runs_earlier_attempts(brev, add, provision):

@@ -24,6 +24,8 @@ class Redactor:
         """Hide each line of a value, also as JSON and `set -x` quote it. Return the lines that are new."""
         lines = (line.strip() for line in secret.lstrip("\ufeff").splitlines())
         new = [line for line in dict.fromkeys(lines) if len(line) >= SHORTEST and line not in self._secrets]
+        if not new:
+            return new
         spellings = (
             each for line in new for each in (line, json.dumps(line)[1:-1], line.replace("'", "'\\''"))
         )

@@ -85,6 +85,7 @@ def is_secret(name: str, value: str) -> bool:
     return len(value) >= (SHORTEST if _is_password(name) else _SHORTEST_CREDENTIAL)
 
 
+@functools.lru_cache(maxsize=1024)
 def mentions_secret(name: str) -> bool:
     """Return whether a name is that of a secret, or of something about one, as TOKEN_FILE is."""
     return _is_password(name) or bool(re.search(_CREDENTIAL, _words(name)))

@@ -93,7 +93,7 @@ def _judge(
     if findings[0].fault:
         return findings[0]
     if wanted.memory is None:
-        findings.append(room.check_not_full([holders.without_jobs_own(gpu, env) for gpu in ours.gpus]))
+        findings.append(_judge_fullness(ours, env))
     else:
         findings.append(room.check_memory(ours.gpus, wanted.memory))
     findings.append(room.check_disk(env.get("GITHUB_WORKSPACE") or ".", wanted.disk))
@@ -104,6 +104,14 @@ def _judge(
         tuple(warning for each in findings for warning in each.warnings),
         is_full=any(each.is_full for each in faults),
     )
+
+
+def _judge_fullness(ours: JobGpus, env: Mapping[str, str]) -> health.GpuHealth:
+    """Finding the job's own processes reads all of /proc, so it is left out where there is room anyway."""
+    finding = room.check_not_full(ours.gpus)
+    if not (finding.fault or finding.warnings):
+        return finding
+    return room.check_not_full([holders.without_jobs_own(gpu, env) for gpu in ours.gpus])
 
 
 def _end_leftovers(ours: JobGpus, runtime: Runtime) -> bool:

@@ -64,7 +64,7 @@ def check_memory(gpus: Sequence[Gpu], wanted: FreeMemory) -> GpuHealth:
 
 
 def check_not_full(gpus: Sequence[Gpu]) -> GpuHealth:
-    """Judge without min-free-vram. The memory and the processes of these GPUs are those of other jobs."""
+    """Judge without min-free-vram, taking all that holds these GPUs for another job's."""
     full, mostly_full = [], []
     for gpu in gpus:
         free, used = gpu.free_and_used_mib

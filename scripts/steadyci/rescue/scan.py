@@ -22,7 +22,7 @@ from steadyci.rescue.logs import JobLogs
 from steadyci.rescue.model import REASONS, RescueSettings, RunOutcome
 from steadyci.rescue.recovery.probes import Probes
 from steadyci.rescue.recovery.rule_probes import RuleProbes
-from steadyci.rescue.state import CANCELLED, LEFT, READING, RERUN, RERUN_PENDING, STATES, WAITING
+from steadyci.rescue.state import CANCELLED, LEFT, READING, RERUN, RERUN_PENDING, STATES, WAITING, Entry
 from steadyci.rescue.store import StateStore
 from steadyci.rescue.stuck_runs import StuckRuns, queues_to_leave
 from steadyci.rescue.sweeping import Sweeper
@@ -162,14 +162,13 @@ def _unfinished(executor: Executor, at_risk: Sequence[int]) -> str:
         if (found := executor.findings.get(run_id)) and found.why in ("outage", "timer")
     }
     down = staying.long_down(held.values(), outages, now, executor.settings)
+
+    def is_left_to_schedule(run_id: int, entry: Entry) -> bool:
+        is_long = bool(down.intersection(map(staying.service, outages(entry))))
+        return is_long or (executor.findings[run_id].why == "outage" and staying.needs_person(outages(entry)))
+
     for run_id, entry in executor.entries(*STATES):
-        if run_id in held and down & set(map(staying.service, outages(entry))):
-            continue
-        if (
-            run_id in held
-            and executor.findings[run_id].why == "outage"
-            and staying.needs_person(outages(entry))
-        ):
+        if run_id in held and is_left_to_schedule(run_id, entry):
             continue
         if staying.is_worth_staying_for(entry, now, executor.settings):
             return f"run {run_id} {'is being re-run' if entry.state == RERUN else 'waits for a re-run'}"

@@ -24,9 +24,8 @@ def scheme(own: rules.LogRules | None) -> str:
     """Return a name that changes whenever the same log would give another record."""
     used = own or rules.builtin()
     named = [(rule.name, rule.cause, rule.patterns) for rule in (*used.own, *used.outages, *used.changes)]
-    return hashlib.sha256(Path(formats.PACKED).read_bytes() + repr((_READER, named)).encode()).hexdigest()[
-        :16
-    ]
+    reading = Path(formats.PACKED).read_bytes() + repr((_READER, named)).encode()
+    return hashlib.sha256(reading).hexdigest()[:16]
 
 
 def record(judgement: Judgement, log: Classifier | None, redact: Callable[[str], str]) -> LogRecord:
