@@ -56,7 +56,6 @@ FILES = {
     "crlf": HEAD.replace("\n", "\r\n").encode(),
     "bom": codecs.BOM_UTF8 + HEAD.encode(),
     "utf-16": HEAD.encode("utf-16"),
-    "windows-1252": f"# café\n{HEAD}".encode("cp1252"),
 }
 VALUES = {
     "windows-1252": "a: café\n".encode("cp1252"),
@@ -94,7 +93,10 @@ def test_each_scalar_is_read_as_kubectl_reads_it(job, shared_cluster):
         "--validate=false",
         "-ojson",
     )
-    theirs, ours = json.loads(done.stdout)["scalars"], kubeyaml.parse_all(text, "a.yaml")[0]["scalars"]
+    theirs, ours = (
+        json.loads(done.stdout)["scalars"],
+        kubeyaml.parse_all(text.encode(), "a.yaml")[0]["scalars"],
+    )
 
     def plain(value):
         return value if value is None or isinstance(value, (str, bool)) else ("number", float(value))

@@ -102,12 +102,11 @@ def test_yaml_reads_as_pyyaml_reads_it_and_damage_is_only_ever_a_fault(loader, m
     for _ in range(300):
         value = {"top": random_value(rng)}
         text = yaml.safe_dump(value, default_flow_style=rng.choice([True, False]))
-        assert yamlfile.parse_all(text, "f") == [value]
+        assert yamlfile.parse_all(text.encode(), "f") == [value]
         at = rng.randrange(len(text))
         try:
-            yamlfile.parse_all(
-                text[:at] + rng.choice([*"[{*&!?:'\"\t\0%", "!!int ", "!!map "]) + text[at:], "f"
-            )
+            damage = rng.choice([*"[{*&!?:'\"\t\0%", "!!int ", "!!map "])
+            yamlfile.parse_all((text[:at] + damage + text[at:]).encode(), "f")
         except Failed as fault:
             faults += fault.file == "f"
     assert faults > 50

@@ -211,10 +211,10 @@ def test_a_folder_is_one_cluster_and_each_cluster_is_a_row_of_the_plan(job):
 HEAD = "version: 1\nservice: eks\npools:\n- name: a\n"
 BROKEN = {
     "not YAML": ([HEAD + "  max: [\n"], 6, ""),
-    "no version": (["service: eks\npools: []\n"], 1, "version is missing. Write `version: 1`."),
-    "a later version": (["service: eks\nversion: 2\n"], 2, "version is 2, which this release does not read"),
+    "no version": (["service: eks\npools: []\n"], 1, "version must be 1. Add `version: 1`."),
+    "a later version": (["service: eks\nversion: 2\n"], 2, "version is 2, and this steadyci reads 1"),
     "no pool": (["version: 1\nservice: eks\npools: []\n"], 3, "pools is empty."),
-    "a mistyped field": ([HEAD + "  tains: []\n"], 5, "tains is not a field. Did you mean 'taints'?"),
+    "a mistyped field": ([HEAD + "  tains: []\n"], 5, "tains is not a known key. Did you mean 'taints'?"),
     "no maximum": ([HEAD + "  instance-type: g5.xlarge\n"], 4, "max is missing."),
     "a mistyped type": ([HEAD + "  instance-type: g5.xlrge\n"], 5, "The nearest types are g5.xlarge,"),
     "a new type": ([HEAD + "  instance-type: z1.big\n"], 5, "instance-type: z1.big, max: 4, cpu: 8, memory"),

@@ -58,7 +58,7 @@ def test_a_changed_path_reaches_what_is_built_from_it(picked, path, expected):
     "listing",
     [
         "\n./recipes/c/é 1.yaml \r\n\r\n",
-        "recipes/c/é 1.yaml\r\n".encode("utf-16"),
+        "recipes/c/é 1.yaml\r\n".encode("utf-8-sig"),
         '"recipes/c/\\303\\251 1.yaml"\n',
         "recipes\\c\\é 1.yaml",
         "README.md\0recipes/c/é 1.yaml\0",
@@ -67,6 +67,13 @@ def test_a_changed_path_reaches_what_is_built_from_it(picked, path, expected):
 )
 def test_the_list_works_as_git_and_people_write_it(picked, listing):
     assert picked(listing) == ["gb200-eks"]
+
+
+def test_a_list_in_another_encoding_is_refused(job, catalogue):
+    listing = catalogue.write("changed", "recipes/overlays/h100-eks.yaml\r\n".encode("utf-16"))
+    result = job("kwok-classify", changed_files=listing)
+    assert result.code == 1
+    assert "Save it as UTF-8" in result.reason
 
 
 OWN = "recipes/mixins/own.yaml"

@@ -30,7 +30,11 @@ def test_ours_have_the_same_form(job):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("version: 1", "version: 2", "kinds.yml:1: version must be 1. Correct it, or use a newer steadyci."),
+        (
+            "version: 1",
+            "version: 2",
+            "kinds.yml:1: version is 2, and this steadyci reads 1. Upgrade steadyci.",
+        ),
         ("version: 1", "", "version must be 1. Add `version: 1`."),
         (
             "count:",

@@ -1,6 +1,5 @@
-"""Reading users' files however they were saved, and writing ours whole or not at all."""
+"""Reads users' files, and writes ours whole or not at all."""
 
-import codecs
 import contextlib
 import fcntl
 import json
@@ -13,13 +12,7 @@ from steadyci.core.errors import Failed
 
 MEGABYTE = 1024 * 1024
 _FIRST_READ = 64 * 1024
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+NOT_UTF_8 = "This is not UTF-8 text. Save it as UTF-8."
 
 
 def read_bytes(path: str, limit: int = MEGABYTE, *, pipes: bool = True) -> bytes:
@@ -49,14 +42,10 @@ def unreadable(path: str, error: OSError) -> Failed:
 
 
 def decode(data: bytes, path: str) -> str:
-    """Read UTF-8, UTF-16 or UTF-32, or else Windows-1252, which Windows editors call ANSI."""
-    encodings = [encoding for mark, encoding in _MARKS if data.startswith(mark)][:1]
-    if not encodings and len(data) > 1 and (data[0] == 0) != (data[1] == 0):
-        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        with contextlib.suppress(UnicodeDecodeError):
-            return data.decode(encoding)
-    raise Failed("This is not text in a known encoding. Save it as UTF-8.", file=path)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Failed(NOT_UTF_8, file=path) from None
 
 
 def read_text(path: str, limit: int = MEGABYTE, *, pipes: bool = True) -> str:
@@ -65,7 +54,9 @@ def read_text(path: str, limit: int = MEGABYTE, *, pipes: bool = True) -> str:
 
 def read_json(path: str, limit: int = MEGABYTE) -> Any:
     try:
-        return json.loads(read_text(path, limit))
+        return json.loads(read_bytes(path, limit))
+    except UnicodeDecodeError:
+        raise Failed(NOT_UTF_8, file=path) from None
     except json.JSONDecodeError as error:
         problem, line = error.msg, error.lineno
     except (ValueError, RecursionError):

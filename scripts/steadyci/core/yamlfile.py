@@ -46,12 +46,12 @@ class Seq(list[Any]):
 class Builder:
     duplicates = False
 
-    def __init__(self, text: str, path: str) -> None:
-        self.loader = _Loader(text)
+    def __init__(self, data: bytes, path: str) -> None:
+        self.loader = _Loader(data)
         self.path = path
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # Each holds the value, its size and its depth.
         self.weight = 0
-        self.budget = MAX_ALIASED + 10 * len(text)
+        self.budget = MAX_ALIASED + 10 * len(data)
         self.deepest = 0
 
     def fault(self, event: Any, message: str) -> Failed:
@@ -152,33 +152,38 @@ class Builder:
                 into.setdefault(key, inherited)
 
 
-def parse_all(text: str, path: str, dialect: type[Builder] = Builder) -> list[Any]:
+def parse_all(data: bytes, path: str, dialect: type[Builder] = Builder) -> list[Any]:
     """Return every document that is not empty. Dates stay text."""
     try:
-        return dialect(text, path).documents()
+        return dialect(data, path).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         problem = ", ".join(filter(None, (error.context, error.problem)))
         if "nesting depth" in problem:  # libyaml looks ahead, and newer releases have a limit of their own.
             raise Failed(_TOO_DEEP, file=path, line=line) from None
-        raise Failed(f"Not valid YAML: {problem}. {_likely_fix(text, line)}", file=path, line=line) from None
-    except (yaml.YAMLError, UnicodeError):
-        raise Failed("Not valid YAML: it holds a control character. Remove it.", file=path) from None
+        raise Failed(f"Not valid YAML: {problem}. {_likely_fix(data, line)}", file=path, line=line) from None
+    except yaml.reader.ReaderError as error:
+        if "characters are not allowed" not in error.reason:
+            raise Failed(files.NOT_UTF_8, file=path) from None
+        fix = "Remove it, or save the file as UTF-8."
+        raise Failed(f"Not valid YAML: it holds a control character. {fix}", file=path) from None
+    except UnicodeError:
+        raise Failed(files.NOT_UTF_8, file=path) from None
 
 
-def _likely_fix(text: str, line: int | None) -> str:
+def _likely_fix(data: bytes, line: int | None) -> str:
     """Name the mistakes that pasting leaves, which the parser's own words do not."""
-    near = "\n".join(text.splitlines()[max(0, line - 2) : line]) if line else ""
-    if "```" in near:
+    near = b"\n".join(data.splitlines()[max(0, line - 2) : line]) if line else b""
+    if b"```" in near:
         return "Remove the Markdown fence (```) that was pasted with it."
-    if "\u00a0" in near:
+    if "\u00a0".encode() in near:
         return "There is a no-break space on or just above this line. Retype it as a plain space."
     return "Check the indentation (spaces, not tabs), quotes and brackets."
 
 
 def parse_mapping(data: bytes, path: str) -> Map:
     """Return the one mapping that a file must hold."""
-    documents = parse_all(files.decode(data, path), path)
+    documents = parse_all(data, path)
     if not documents:
         raise Failed("The file is empty. Fill it in or remove it.", file=path, line=1)
     if len(documents) > 1:

@@ -24,7 +24,7 @@ class Dependency(NamedTuple):
 
 def metadata(chart: str, name: str = "Chart.yaml") -> Fields:
     path = os.path.join(chart, name)
-    found = next(iter(kubeyaml.parse_all(files.read_text(path), path)), Map())
+    found = next(iter(kubeyaml.parse_all(files.read_bytes(path), path)), Map())
     if not isinstance(found, Map):
         raise Failed("Expected `key: value` lines.", file=path, line=1)
     return Fields(found, path)

@@ -45,7 +45,7 @@ def _file_in(folder: str) -> str:
 def _read(folder: str) -> list[object]:
     path = _file_in(folder)
     with contextlib.suppress(Failed):  # Building it says what is wrong.
-        return kubeyaml.parse_all(files.read_text(path), path)
+        return kubeyaml.parse_all(files.read_bytes(path), path)
     return []
 
 

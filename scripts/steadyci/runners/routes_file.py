@@ -5,8 +5,7 @@ import os
 from steadyci.core import parse, yamlfile
 from steadyci.core.errors import Failed, FaultList
 from steadyci.core.fields import Fields
-from steadyci.core.text import did_you_mean
-from steadyci.runners.routes import VERSION, VERSIONS, PoolSettings, Route, Routes
+from steadyci.runners.routes import VERSION, PoolSettings, Route, Routes
 
 _KEYS = ("version", "pools")
 _POOL_KEYS = ("routes", "stall-after", "spill-after")
@@ -19,14 +18,8 @@ def read(path: str) -> Routes:
             file=path,
         )
     top = Fields.read(path)
-    version = top.data.get("version")
-    if type(version) is int and version > VERSION:
-        raise top.fault("version", f"is {version}, and this steadyci reads {VERSION}. Upgrade steadyci.")
-    for key in top.data:
-        if key not in _KEYS:
-            raise top.fault(key, f"is not a known key.{did_you_mean(str(key), _KEYS)} Use version and pools.")
-    if str(version) not in VERSIONS:
-        raise top.fault("version", f"must be 1 or {VERSION}. Start the file with `version: {VERSION}`.")
+    version = top.version(VERSION)
+    top.check_keys(_KEYS)
     pools = top.section("pools")
     if not pools.data:
         raise top.fault("pools", "is empty. Name a pool under it, and list the pool's runner labels.")
@@ -37,7 +30,7 @@ def read(path: str) -> Routes:
                 raise pools.fault(name, f"has {yamlfile.describe(name)} for a name. Put the name in quotes.")
             if not isinstance(pools.data[name], yamlfile.Map):
                 found[name] = _routes(pools, name)
-            elif str(version) == "1":
+            elif version == 1:
                 raise pools.fault(
                     name, "must list at least one route. To give it settings, set `version: 2`."
                 )
@@ -49,10 +42,7 @@ def read(path: str) -> Routes:
 
 
 def _settings(pool: Fields) -> PoolSettings:
-    for key in pool.data:
-        if key not in _POOL_KEYS:
-            hint = did_you_mean(str(key), _POOL_KEYS)
-            raise pool.fault(key, f"is not a known key.{hint} Use routes, stall-after and spill-after.")
+    pool.check_keys(_POOL_KEYS)
     return PoolSettings(_duration(pool, "stall-after"), _duration(pool, "spill-after"))
 
 

@@ -52,7 +52,7 @@ def _templates(release: Object) -> Iterator[tuple[str, str]]:
 
 def _named_objects(text: str, path: str, default_namespace: str) -> Iterator[Object]:
     """Yield the objects with only a name and a namespace for their metadata."""
-    for item in kubeyaml.parse_all(text, path):
+    for item in kubeyaml.parse_all(text.encode(), path):
         if name := lookup(item, "metadata.name"):
             namespace = item["metadata"].get("namespace") or default_namespace
             yield {**item, "metadata": {"name": str(name), "namespace": str(namespace)}}

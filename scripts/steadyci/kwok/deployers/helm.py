@@ -62,7 +62,9 @@ class Chart:
         inside = (name for _, folders, names in os.walk(self.path) for name in (*folders, *names))
         if os.path.isfile(self.path) or any(name == "crds" or name.endswith(".tgz") for name in inside):
             with contextlib.suppress(Failed):  # Helm then says what is wrong with them.
-                found = manifests.parse(self._tools.ask("helm", ["show", "crds", self.path]), self._source)
+                found = manifests.parse(
+                    self._tools.ask("helm", ["show", "crds", self.path]).encode(), self._source
+                )
                 return [each._replace(line=0) for each in found if each.body["kind"] == DEFINITION]
         return []
 
@@ -113,7 +115,7 @@ class Chart:
 
     def _own_repositories(self) -> list[dict[str, Any]]:
         path = self._tools.ask("helm", ["env", "HELM_REPOSITORY_CONFIG"]).strip()
-        documents = kubeyaml.parse_all(files.read_text(path), path) if os.path.isfile(path) else []
+        documents = kubeyaml.parse_all(files.read_bytes(path), path) if os.path.isfile(path) else []
         found = [each for top in documents if isinstance(top, dict) for each in top.get("repositories") or ()]
         for each in found:
             self._runtime.report.hide(str(each.get("password") or ""))

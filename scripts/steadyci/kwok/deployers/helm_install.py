@@ -134,7 +134,7 @@ class HelmStep(NamedTuple):
     def _check(self, path: str, text: str, target: Target) -> None:
         """Find what only Helm 4's server-side apply would have refused."""
         try:
-            found = list(manifests.parse(text, path))
+            found = list(manifests.parse(text.encode(), path))
         except Failed as fault:
             target.doubt(
                 f"Chart/{self.release.name}", f"The fields in {path} were not checked. {fault.message}"

@@ -83,8 +83,8 @@ def _under(place: str, tools: Tools | None) -> Iterator[Manifest]:
             raise Failed(message, file=place)
     for path in sources:
         if path not in folders:
-            for text in kubeyaml.split_as_kubectl(files.read_text(path, _LIMIT, pipes=False), path):
-                yield from parse(text, path)
+            for data in kubeyaml.split_as_kubectl(files.read_bytes(path, _LIMIT, pipes=False), path):
+                yield from parse(data, path)
         elif tools:
             yield from built(path, tools)
         else:
@@ -94,7 +94,9 @@ def _under(place: str, tools: Tools | None) -> Iterator[Manifest]:
 def built(source: str, tools: Tools) -> Iterator[Manifest]:
     """The lines of kustomize's output are not the user's, so no message names one."""
     try:
-        return (each._replace(line=0) for each in list(parse(kustomize.build(source, tools), source)))
+        return (
+            each._replace(line=0) for each in list(parse(kustomize.build(source, tools).encode(), source))
+        )
     except Failed as fault:
         raise Failed(fault.message, file=source) from None
 
@@ -117,8 +119,8 @@ def _sources(place: str, above: tuple[str, ...] = ()) -> Iterator[str]:
             yield from _sources(path, (*above, os.path.realpath(place)))
 
 
-def parse(text: str, path: str) -> Iterator[Manifest]:
-    for document in kubeyaml.parse_all(text, path):
+def parse(data: bytes, path: str) -> Iterator[Manifest]:
+    for document in kubeyaml.parse_all(data, path):
         if not isinstance(document, Map):
             raise Failed(f"Expected a Kubernetes object, not {yamlfile.describe(document)}.", file=path)
         if document:

@@ -34,12 +34,12 @@ def in_objects(items: Iterable[object]) -> Iterator[str]:
 
 def in_values_file(path: str) -> Iterator[str]:
     """Helm may quote a value before it has made any Secret. Only Helm judges the file."""
-    text = ""
+    data = b""
     try:
-        text = files.read_text(path, 16 * files.MEGABYTE)
-        found = list(secrets.in_values(kubeyaml.parse_all(text, path)))
+        data = files.read_bytes(path, 16 * files.MEGABYTE)
+        found = list(secrets.in_values(kubeyaml.parse_all(data, path)))
     except Failed:
-        found = list(secrets.in_text(text))
+        found = list(secrets.in_text(data.decode(errors="replace")))
     return _as_yaml_quotes_them(found)
 
 
@@ -83,7 +83,7 @@ def _held_by(secret: Object) -> Iterator[object]:
         return
     for path, text in helm_release.rendered(secret, all_hooks=True):
         with contextlib.suppress(Failed):
-            yield from kubeyaml.parse_all(text, path) if re.search(r"kind\W+Secret\b", text) else ()
+            yield from kubeyaml.parse_all(text.encode(), path) if re.search(r"kind\W+Secret\b", text) else ()
 
 
 def _spellings(key: str, value: str, is_encoded: bool) -> list[str]:

@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeVar
 
 from steadyci.core.errors import FaultList
 from steadyci.core.fields import Fields
-from steadyci.core.text import nearest
 from steadyci.core.yamlfile import describe
 from steadyci.kwok.kube import devices
 from steadyci.kwok.kube.nodes import HOSTNAME_LABEL, OWNER_LABEL, ROLE_LABEL
@@ -72,9 +71,8 @@ def parse(document: Fields, *, accelerated: bool) -> Machine:
             return read()
         return otherwise
 
-    for key in spec.data:
-        if key not in _KEYS and (meant := nearest(str(key), _KEYS, cutoff=0.8)):
-            faults.add(spec.fault(key, f"is not a field. Did you mean {meant[0]!r}?"))
+    with faults.collect():
+        spec.check_keys(_KEYS, alike=0.8)
     if not accelerated and spec.data.get("gpu"):
         faults.add(spec.fault("gpu", "is set in a system profile. Remove it, or correct nodeType."))
     gpu = checked(lambda: _gpu(spec.section("gpu"), spec.section("resources")), None) if accelerated else None

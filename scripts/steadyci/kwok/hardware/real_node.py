@@ -34,7 +34,7 @@ class Wanted(NamedTuple):
 def read(path: str, name: str) -> Fields:
     """Return the one node in a file, or the one called `name`."""
     found = []
-    for document in kubeyaml.parse_all(files.read_text(path, 64 * files.MEGABYTE), path):
+    for document in kubeyaml.parse_all(files.read_bytes(path, 64 * files.MEGABYTE), path):
         if not isinstance(document, Map):
             raise Failed(f"This is not a Node but {yamlfile.describe(document)}. {_HOW}", file=path)
         top = Fields(document, path)
@@ -166,7 +166,7 @@ def _gpu(
 
 
 def _checked(spec: dict[str, Any], path: str, wanted: Wanted) -> machines.Machine:
-    (document,) = yamlfile.parse_all(kubeyaml.dump({"spec": spec}), path)
+    (document,) = yamlfile.parse_all(kubeyaml.dump({"spec": spec}).encode(), path)
     try:
         return machines.parse(Fields(document, path), accelerated=bool(wanted.accelerator))
     except Failed as fault:

@@ -1,6 +1,6 @@
 """YAML as Kubernetes' tools read it, which differs from PyYAML in a few scalars and in duplicate keys."""
 
-import contextlib
+import codecs
 import json
 import math
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from steadyci.core import yamlfile
+from steadyci.core import files, yamlfile
 from steadyci.core.errors import Failed
 from steadyci.core.yamlfile import TAG, Map
 
@@ -24,19 +24,15 @@ _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO]?[0-7]+|0|[1-9][
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 300
 _JSON_START = re.compile(r"\s*(?=\{)")
-_CUT_WRONGLY = re.compile(r"(?m)^(---[ \t]*[^#\s]|%(YAML|TAG) )")
+_CUT_WRONGLY = re.compile(rb"(?m)^(---[ \t]*[^#\s]|%(YAML|TAG) )")
+# JSON spells an emoji as two escapes, which YAML does not allow. A doubled backslash starts no escape.
+_ESCAPE_PAIR = re.compile(rb"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))")
 
 
 class _KubernetesBuilder(yamlfile.Builder):
     """Reads as kubectl does, since charts rely on it: the last duplicate key wins, and `12:30` is text."""
 
     duplicates = True
-
-    def __init__(self, text: str, path: str) -> None:
-        if text.lstrip().startswith("{"):  # JSON spells an emoji as two escapes, which YAML does not allow.
-            pair = r"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))"
-            text = re.sub(pair, lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
-        super().__init__(text, path)
 
     def mapping(self, start: Any, depth: int) -> Map:
         found = super().mapping(start, depth)
@@ -69,24 +65,45 @@ def _plain(text: str) -> Any:
     return text
 
 
-def parse_all(text: str, path: str) -> list[Any]:
-    return yamlfile.parse_all(text, path, _KubernetesBuilder)
+def parse_all(data: bytes, path: str) -> list[Any]:
+    if _looks_like_json(data):
+        data = _ESCAPE_PAIR.sub(_unescaped, data)
+    return yamlfile.parse_all(data, path, _KubernetesBuilder)
 
 
-def split_as_kubectl(text: str, path: str) -> list[str]:
+def _looks_like_json(data: bytes) -> bool:
+    return data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
+
+
+def _unescaped(found: re.Match[bytes]) -> bytes:
+    if not found[1]:
+        return found[0]
+    character: str = json.loads(b'"' + found[1] + b'"')
+    return character.encode()
+
+
+def split_as_kubectl(data: bytes, path: str) -> list[bytes]:
     """kubectl cuts a file up before it reads any YAML: between JSON objects, or at each line of `---`."""
-    pieces, position = [], 0
-    with contextlib.suppress(ValueError, RecursionError):
-        while start := _JSON_START.match(text, position):
-            end = json.JSONDecoder().raw_decode(text, start.end())[1]
-            pieces.append("\n" * text.count("\n", 0, position) + text[position:end])  # It keeps its lines.
-            position = end
-        if pieces and not text[position:].strip():
-            return pieces
-    if found := _CUT_WRONGLY.search(text):
+    if _looks_like_json(data) and (objects := _json_objects(files.decode(data, path))):
+        return objects
+    if found := _CUT_WRONGLY.search(data.removeprefix(codecs.BOM_UTF8)):
         message = "kubectl takes no YAML directive, and nothing but a comment after `---`. Correct this line."
-        raise Failed(message, file=path, line=text.count("\n", 0, found.start()) + 1)
-    return [text]
+        raise Failed(message, file=path, line=found.string.count(b"\n", 0, found.start()) + 1)
+    return [data]
+
+
+def _json_objects(text: str) -> list[bytes]:
+    """Return nothing unless the whole text is a stream of JSON objects."""
+    objects, position = [], 0
+    while start := _JSON_START.match(text, position):
+        try:
+            _, end = json.JSONDecoder().raw_decode(text, start.end())
+        except (ValueError, RecursionError):
+            return []
+        lines_above = "\n" * text.count("\n", 0, position)  # These keep its line numbers.
+        objects.append((lines_above + text[position:end]).encode())
+        position = end
+    return [] if text[position:].strip() else objects
 
 
 class _Dumper(yaml.SafeDumper):

@@ -1,12 +1,10 @@
 """One overlay or mixin file, reduced to what selection needs."""
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from steadyci.core.fields import Fields
-from steadyci.core.text import nearest
 from steadyci.kwok.folders import is_name
 
 IMPLICIT_BASE = "base"
@@ -63,7 +61,7 @@ def parse(name: str, document: Fields, depth: int) -> Overlay:
 
 
 def _criteria(section: Fields) -> dict[str, str]:
-    _check_keys(section, CRITERIA, _SPEC_KEYS, "spec", cutoff=0.6)
+    _check_keys(section, CRITERIA, _SPEC_KEYS, "spec", alike=0.6)
     keys = [key for key, value in section.data.items() if key in CRITERIA or isinstance(value, str)]
     found = {key: value for key in keys if (value := section.text(key).lower()) not in ("", "any")}
     for key in ("service", "accelerator"):
@@ -90,14 +88,10 @@ def _check_name(section: Fields, key: str, name: str) -> None:
 
 
 def _check_keys(
-    section: Fields, used: Sequence[str], misplaced: Sequence[str] = (), home: str = "", cutoff: float = 0.8
+    section: Fields, used: Sequence[str], misplaced: Sequence[str] = (), home: str = "", alike: float = 0.8
 ) -> None:
-    """A misspelt key would otherwise read as unset, and a default would hide it."""
-    for key in section.data:
-        if key in used or key in _UNUSED:
-            continue
-        if key in misplaced:
+    """`misplaced` are keys that belong under `home`."""
+    for key in misplaced:
+        if key in section.data:
             raise section.fault(key, f"is at the wrong level. Move it under {home}.")
-        spellings = {each.lower(): each for each in used}
-        for match in nearest(re.sub(r"[\s_-]", "", str(key).lower()), spellings, cutoff=cutoff):
-            raise section.fault(key, f"is not a known key. Did you mean {spellings[match]!r}?")
+    section.check_keys(used, alike=alike, others=_UNUSED)

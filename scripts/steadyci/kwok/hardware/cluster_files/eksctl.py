@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from steadyci.core.errors import FaultList
 from steadyci.core.fields import Fields
-from steadyci.core.text import nearest
 from steadyci.kwok.hardware import catalog, cloud_nodes, machines
 from steadyci.kwok.hardware.catalog import MachineType
 from steadyci.kwok.hardware.cloud_nodes import GIBIBYTE, NodeOptions
@@ -37,9 +36,7 @@ _SELECTORS = ("vCPUs", "memory", "gpus", "neuron_devices", "cpuArchitecture")
 
 def read(config: Fields, *, has_node_pools: bool) -> ClusterPart:
     """`has_node_pools` says that Karpenter's NodePools come with it."""
-    for key in config.data:
-        if key not in _GROUPS and (meant := nearest(str(key), _GROUPS, cutoff=0.85)):
-            raise config.fault(key, f"is not a field. Did you mean {meant[0]!r}?")
+    config.check_keys(_GROUPS, alike=0.85)
     region = "".join(_unless_placeholder([config.section("metadata").text("region")]))
     faults, found = FaultList(), []
     for key in _GROUPS:
@@ -66,9 +63,7 @@ def read(config: Fields, *, has_node_pools: bool) -> ClusterPart:
 
 def _group(group: Fields, config: Fields, *, managed: bool) -> PoolFacts:
     name = values.label_value(group, "name", required=True)
-    for key in group.data:
-        if key not in _KNOWN and (meant := nearest(str(key), _KNOWN, cutoff=0.85)):
-            raise group.fault(key, f"is not a field. Did you mean {meant[0]!r}?")
+    group.check_keys(_KNOWN, alike=0.85)
     kubelet, skipped = values.kubelet(group.section("kubeletExtraConfig"))
     options = NodeOptions(
         name if managed else "",

@@ -237,7 +237,7 @@ def _is_fixed(choice: Choice) -> bool:
 
 
 def _requirement(fields: Fields) -> Requirement:
-    values.only(fields, ("key", "operator", "values", "minValues"))
+    fields.check_keys(("key", "operator", "values", "minValues"))
     key, operator = values.text(fields, "key", required=True), fields.text("operator")
     machines.check_key(fields, "key", key)
     key, listed = _ALIASES.get(key, key), values.label_values(fields, "values")

@@ -67,7 +67,7 @@ def _pools_of_one(parts: Sequence[ClusterPart], path: str) -> list[NodePool]:
 
 def _documents(path: str) -> Iterator[tuple[str, Fields]]:
     """Yield each document with its kind. A list stands for its items."""
-    for data in kubeyaml.parse_all(files.read_text(path, 64 * files.MEGABYTE), path):
+    for data in kubeyaml.parse_all(files.read_bytes(path, 64 * files.MEGABYTE), path):
         if not isinstance(data, Map):
             raise Failed(f"This is {yamlfile.describe(data)}. Give {_KINDS}.", file=path, line=1)
         top = Fields(data, path)

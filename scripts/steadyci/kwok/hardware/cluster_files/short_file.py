@@ -26,10 +26,8 @@ def read(document: Fields) -> ClusterPart:
     service = document.text("service").lower()
     if "autopilot" in service or document.data.get("autopilot"):
         raise Failed(catalog.AUTOPILOT, file=document.path, line=document.data.line_of("service"))
-    if (version := values.whole(document, "version")) != VERSION:
-        said = "is missing" if version is None else f"is {version}, which this release does not read"
-        raise document.fault("version", f"{said}. Write `version: {VERSION}`.")
-    values.only(document, ("version", "service", "pools"))
+    document.version(VERSION)
+    document.check_keys(("version", "service", "pools"))
     if not re.fullmatch("[a-z0-9][-a-z0-9]*", service):
         raise document.fault("service", f"must name the cloud, such as {', '.join(catalog.SERVICES)}.")
     if not (listed := document.sections("pools")):
@@ -45,7 +43,7 @@ def read(document: Fields) -> ClusterPart:
 
 
 def _pool(pool: Fields, service: str) -> PoolFacts:
-    values.only(pool, _POOL_KEYS)
+    pool.check_keys(_POOL_KEYS)
     name, kind = values.label_value(pool, "name", required=True), _machine_type(pool, service)
     if (most := values.whole(pool, "max")) is None:
         raise pool.fault("max", "is missing. Give the most nodes that the pool can have.")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterable
 
 from steadyci.core.fields import Fields
-from steadyci.core.text import did_you_mean
 from steadyci.core.yamlfile import describe
 from steadyci.kwok.hardware import catalog, machines
 from steadyci.kwok.hardware.catalog import MachineType
@@ -76,13 +75,6 @@ def size(fields: Fields, key: str) -> int | None:
     return None if amount is None else int(amount)
 
 
-def only(fields: Fields, known: Collection[str]) -> None:
-    for key in fields.data:
-        if key not in known:
-            hint = did_you_mean(str(key), known) or f" Use {', '.join(known)}."
-            raise fields.fault(key, f"is not a field.{hint}")
-
-
 def others(fields: Fields, known: Collection[str]) -> list[str]:
     """Return the full names of the fields that are set and that we do not know."""
     return [f"{fields.prefix}{key}" for key, value in fields.data.items() if key not in known and value]
@@ -110,7 +102,7 @@ def taints(fields: Fields, key: str = "taints") -> list[Taint]:
     """Read a list of mappings, as Kubernetes writes taints."""
     found = []
     for each in fields.sections(key):
-        only(each, ("key", "value", "effect", "timeAdded"))
+        each.check_keys(("key", "value", "effect", "timeAdded"))
         found.append(
             taint(each, "key", text(each, "key", required=True), text(each, "value"), each.text("effect"))
         )

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from steadyci.core import yamlfile
 from steadyci.core.errors import FaultList
 from steadyci.core.fields import Fields
-from steadyci.core.text import did_you_mean
 from steadyci.kwok import facts
 from steadyci.kwok.kube.objects import Object, group_of
 from steadyci.kwok.paths import KINDS_FILE
@@ -69,9 +68,7 @@ def load(path: str = "") -> Kinds:
     if not (path or os.path.lexists(KINDS_FILE)):
         return Kinds()
     fields, faults = Fields.read(path or KINDS_FILE), FaultList()
-    if (version := fields.data.get("version")) != VERSION:
-        fix = f"Add `version: {VERSION}`." if version is None else "Correct it, or use a newer steadyci."
-        raise fields.fault("version", f"must be {VERSION}. {fix}")
+    fields.version(VERSION)
     _check(fields, _FILE, faults)
     faults.raise_any()
     for entry in fields.sections("workloads"):
@@ -81,12 +78,13 @@ def load(path: str = "") -> Kinds:
 
 
 def _check(fields: Fields, form: dict[str, Any], faults: FaultList) -> None:
+    with faults.collect():
+        fields.check_keys(sorted(form))
     for key, value in fields.data.items():
-        types = form.get(key)
+        if key not in form:
+            continue
+        types = form[key]
         with faults.collect():
-            if types is None:
-                hint = did_you_mean(str(key), form) or f" Use {', '.join(sorted(form))}."
-                raise fields.fault(key, f"is not a known key.{hint}")
             if isinstance(types, dict) and value is not None:
                 for each in fields.sections(key):
                     _check(each, types, faults)

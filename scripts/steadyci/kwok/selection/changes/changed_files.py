@@ -18,9 +18,7 @@ class Unreadable(Failed):
 
 def read(path: str, root: str) -> list[str]:
     """Return absolute paths. A name may be relative to the root, or to a folder above it."""
-    data = files.read_bytes(path, 64 * files.MEGABYTE)
-    # `git diff --name-status -z` starts with a letter and a zero byte, as UTF-16 does.
-    text = os.fsdecode(data) if re.match(rb"[A-Z]\0[^\0]{2}", data) else files.decode(data, path)
+    text = files.read_text(path, 64 * files.MEGABYTE)
     if text.lstrip().startswith(("[\n", '["', '[\\"')) and not text.rstrip().endswith("]"):
         raise Unreadable("This JSON list is cut short.", file=path)
     places, found = _Places(root), []
