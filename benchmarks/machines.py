@@ -6,10 +6,10 @@ The table of machines was made from the same page, so this tests the rules that 
 import sys
 from pathlib import Path
 
-from steadyci.kwok.hardware import catalog, cloud_nodes
-from steadyci.kwok.hardware.cloud_nodes import GIBIBYTE, MEBIBYTE, NodeOptions
-from steadyci.kwok.hardware.cluster_files import karpenter
 from steadyci.kwok.kube import devices, quantities
+from steadyci.kwok.pools import catalog, cloud_nodes
+from steadyci.kwok.pools.cloud_nodes import GIBIBYTE, MEBIBYTE, NodeOptions
+from steadyci.kwok.pools.cluster_files import karpenter
 from tools.refresh_machines import karpenter_reference
 
 PROVIDER = karpenter.PROVIDERS["EC2NodeClass"]

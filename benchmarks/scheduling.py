@@ -12,7 +12,7 @@ from pathlib import Path
 
 from steadyci.core.clock import Clock, Deadline
 from steadyci.core.retry import Policy
-from steadyci.kwok.clusters.control_plane import ControlPlane
+from steadyci.kwok.cluster.control_plane import ControlPlane
 from steadyci.kwok.kube import api
 from steadyci.kwok.kube.objects import NODES, PODS
 from tests.standins.files import serving

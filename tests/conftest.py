@@ -1,12 +1,29 @@
 import pytest
 
+from steadyci.kwok.cluster.control_plane import ControlPlane
 from tests.standins.downloads import Downloads
 from tests.standins.server import Remote
+from tests.support import needs
 from tests.support.act import Act
 from tests.support.clock import FakeClock
 from tests.support.run import Job
 
 pytest_plugins = ["tests.support.brev", "tests.support.github", "tests.support.runners"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Skip each test that starts a server or installs.")
+
+
+def pytest_configure(config):
+    """A test is skipped when it reaches for something slow, so no list of slow tests must be kept."""
+
+    def skip(*arguments, **options):
+        pytest.skip("This needs the whole ./check.")
+
+    if config.getoption("quick"):
+        Remote.__init__ = ControlPlane.start = skip
+        needs.program = needs.installed = skip
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ import pytest
 from tests.support import ROOT
 
 PACKAGE = ROOT / "scripts/steadyci"
+KWOK_TYPES = "kwok.model kwok.kube kwok.workloads kwok.pools.node_pool gate.finding"
 # Each part may import itself, `core` and those listed. A part is a folder, or a file that is named here.
 FEATURES = {
     "github": "",
@@ -24,27 +25,30 @@ FEATURES = {
     "brev": "remote gpu github",
     "runners": "github triage.classify",
     "rescue": "github runners brev triage.history triage.classify triage.logs",
-    "gate": "github",
+    "gate.finding": "",
+    "gate": "github gate.finding",
     "kwok.facts": "",
     "kwok.folders": "",
     "kwok.paths": "",
     "kwok.kube": "kwok.facts kwok.paths",
-    "kwok.model": "kwok.kube",
+    "kwok.workloads": "kwok.kube kwok.facts kwok.paths gate.finding",
+    "kwok.pools.node_pool": "kwok.kube",
+    "kwok.model": "kwok.kube kwok.workloads kwok.pools.node_pool gate.finding",
     "kwok.chart": "kwok.paths",
     "kwok.chart_metadata": "kwok.kube",
     "kwok.kustomizations": "kwok.kube",
-    "kwok.hardware": "kwok.paths kwok.model kwok.kube kwok.facts kwok.folders",
-    "kwok.nodes": "kwok.hardware kwok.kube",
-    "kwok.simulate": "kwok.model kwok.kube kwok.hardware kwok.facts",
-    "kwok.verdict": "kwok.model kwok.kube gate",
-    "kwok.clusters": "kwok.model kwok.kube kwok.simulate",
-    "kwok.deployers": "kwok.model kwok.kube kwok.clusters kwok.chart kwok.kustomizations kwok.paths "
-    "kwok.chart_metadata gate triage.classify",
-    "kwok.selection": "kwok.model kwok.kube kwok.hardware kwok.chart kwok.kustomizations "
+    "kwok.pools": "kwok.pools.node_pool kwok.paths kwok.model kwok.kube kwok.facts kwok.folders",
+    "kwok.nodes": "kwok.pools kwok.kube",
+    "kwok.simulate": f"{KWOK_TYPES} kwok.pools kwok.facts",
+    "kwok.verdict": f"{KWOK_TYPES} kwok.pools",
+    "kwok.cluster": "kwok.model kwok.kube kwok.simulate",
+    "kwok.deploy": f"{KWOK_TYPES} kwok.cluster kwok.chart kwok.kustomizations kwok.paths "
+    "kwok.chart_metadata triage.classify",
+    "kwok.selection": "kwok.kube kwok.pools kwok.pools.node_pool kwok.chart kwok.kustomizations "
     "kwok.chart_metadata kwok.folders kwok.paths gate",
-    "kwok.run": "kwok.model kwok.kube kwok.hardware kwok.simulate kwok.verdict kwok.clusters kwok.deployers "
+    "kwok.run": f"{KWOK_TYPES} kwok.pools kwok.simulate kwok.verdict kwok.cluster kwok.deploy "
     "kwok.selection kwok.facts kwok.folders kwok.paths gate",
-    "doctor": "kwok.chart kwok.clusters kwok.hardware kwok.kube kwok.kustomizations kwok.paths "
+    "doctor": "kwok.chart kwok.cluster kwok.pools kwok.workloads kwok.kustomizations kwok.paths "
     "kwok.chart_metadata kwok.selection runners triage.classify",
 }
 MAY_IMPORT = {
@@ -163,7 +167,7 @@ def test_one_module_each_tells_the_time_retries_and_speaks_http():
     assert users == {
         "requests": ["core.http"],
         "backoff": ["core.retry"],
-        "rattler": ["kwok.clusters.rattler_fetch"],
+        "rattler": ["kwok.cluster.rattler_fetch"],
         "datetime": ["core.timestamps"],
     }
     assert [module for module, text in SOURCES.items() if re.search(r"\btime\.(sleep|time)\(", text)] == [

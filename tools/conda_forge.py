@@ -15,7 +15,7 @@ from rattler.package_streaming import download_to_path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "scripts"))
 
-from steadyci.kwok.clusters import programs
+from steadyci.kwok.cluster import programs
 
 CHANNEL = rattler.Channel(os.environ.get("STEADYCI_CONDA_CHANNEL") or "conda-forge")
 

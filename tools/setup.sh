@@ -51,7 +51,7 @@ github_openapi() {
 once python-packages "$(cat pyproject.toml scripts/requirements.txt | cksum)" python_packages
 once wheels "$(cksum <scripts/requirements.txt)" wheels
 
-rattler_lock=scripts/steadyci/kwok/clusters/rattler-requirements.txt
+rattler_lock=scripts/steadyci/kwok/cluster/rattler-requirements.txt
 once rattler "$(cksum <"$rattler_lock")" rattler
 read -ra pinned <<<"$(python tools/conda_forge.py pinned)"
 programs=(act=0.2.87 actionlint=1.7.12 shellcheck openssh "${pinned[@]}")

@@ -8,8 +8,9 @@ import yaml
 from steadyci import commands
 from steadyci.doctor import reusable
 from steadyci.doctor.checks import permissions
+from steadyci.kwok.pools import builtin
 
-_BUILTIN = "scripts/steadyci/kwok/hardware/builtin"
+_DATA = "../../scripts/steadyci/kwok/data"
 _KEYS = {"none": "", "optional": "Read & Write, optional", "read": "Read", "write": "Read & Write"}
 
 
@@ -22,7 +23,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def pages(root: Path) -> dict[str, str]:
     """Return each page's text by its name."""
-    return {"permissions": _permissions(), "workflows": _workflows(root), "hardware": _hardware(root)}
+    return {"permissions": _permissions(), "workflows": _workflows(root), "hardware": _hardware()}
 
 
 def _permissions() -> str:
@@ -69,18 +70,17 @@ def _code(value: object) -> str:
     return "" if value is None else f"`{str(value).lower()}`"
 
 
-def _hardware(root: Path) -> str:
+def _hardware() -> str:
     return (
         "# The built-in profiles\n\n`hardware` takes a name or an instance type, as in `eks/h100` or "
-        "`eks/p5.48xlarge`. Each file starts with the sources of its size, and "
-        f"[a page beside them](../../{_BUILTIN}/SOURCES.md) has the other sources and what is left out.\n\n"
-    ) + table(("Name", "Instance type", "GPUs", "Arch", "vCPUs", "Memory"), _machines(root))
+        f"`eks/p5.48xlarge`. [The tables of machines]({_DATA}/machines) name the sources of the sizes, and "
+        f"[a page beside them]({_DATA}/SOURCES.md) has the other sources and what is left out.\n\n"
+    ) + table(("Name", "Instance type", "GPUs", "Arch", "vCPUs", "Memory"), _machines())
 
 
-def _machines(root: Path) -> Iterator[Sequence[object]]:
-    for path in sorted((root / _BUILTIN).glob("*/*.yaml")):
-        profile = yaml.safe_load(path.read_bytes())
-        labels, spec = profile["metadata"]["labels"], profile["spec"]
-        name = f"[{labels['provider']}/{labels.get('accelerator', 'system')}](../../{path.relative_to(root)})"
-        gpus = f"{spec['gpu']['count']} x {spec['gpu']['memory'] / 1024:.0f} GiB" if "gpu" in spec else "none"
-        yield name, spec["instanceType"], gpus, spec["arch"], *map(spec["resources"].get, ("cpu", "memory"))
+def _machines() -> Iterator[Sequence[object]]:
+    for service in builtin.services():
+        for name, machine in builtin.named(service).items():
+            kind = machine.machine_type
+            gpus = f"{kind.devices} x {kind.model.memory / 1024:.0f} GiB" if kind.model else "none"
+            yield f"{service}/{name}", kind.name, gpus, kind.arch, kind.cores, f"{kind.memory // 1024}Gi"

@@ -8,7 +8,7 @@ from steadyci.core import outage
 from steadyci.core.errors import Dependency
 from steadyci.core.outage import GATE_UPSTREAM_TITLE as UPSTREAM
 from steadyci.gate import plan, results
-from steadyci.gate.doubt import Doubt
+from steadyci.gate.finding import Finding
 from steadyci.gate.pair import Pair
 from steadyci.gate.results import Filed, Result
 from tests.support import ROOT
@@ -315,11 +315,11 @@ def test_every_dependency_survives_in_a_reason(reason, dependency):
     assert outage.tagged_dependency(outage.tag_reason(reason, dependency)) is dependency
 
 
-SECRET = Doubt("Secret/hub-token", "Deployment default/server needs the Secret hub-token.")
+SECRET = Finding.doubt("Secret/hub-token", "Deployment default/server needs the Secret hub-token.")
 
 
 def test_the_summary_carries_the_doubts_of_the_results_that_stand(gate):
-    report("a", doubts=[Doubt("Model/big", "It was not judged.")])
+    report("a", doubts=[Finding.doubt("Model/big", "It was not judged.")])
     report("a", attempt=2, doubts=[SECRET])
     report("b", doubts=[SECRET])
     result = gate()

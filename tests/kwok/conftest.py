@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.catalogue import Catalogue
+from tests.support.cluster import cluster, example, shared_cluster  # noqa: F401
 
 
 @pytest.fixture

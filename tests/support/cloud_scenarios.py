@@ -1,4 +1,4 @@
-"""Small deploys with their right result on a cloud, for tests/cluster/test_clouds.py."""
+"""Small deploys with their right result on a cloud, for tests/kwok/simulate/test_clouds.py."""
 
 from typing import NamedTuple
 

@@ -13,8 +13,8 @@ import trustme
 import yaml
 
 from steadyci.core.clock import Clock
-from steadyci.kwok.clusters import programs
-from steadyci.kwok.clusters.control_plane import ControlPlane
+from steadyci.kwok.cluster import programs
+from steadyci.kwok.cluster.control_plane import ControlPlane
 from steadyci.kwok.kube import kubeconfig
 from tests.support import ROOT, needs
 

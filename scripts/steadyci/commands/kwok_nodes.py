@@ -49,7 +49,7 @@ def run(ctx: Context) -> str:
 
 def _apply(ctx: Context, rendered: list[nodes.Node]) -> int:
     from steadyci.core import processes  # Rendering alone needs none of these, and no HTTP library.
-    from steadyci.kwok.clusters import lock, own_nodes
+    from steadyci.kwok.cluster import lock, own_nodes
     from steadyci.kwok.kube import api, kubeconfig
 
     with processes.scratch(ctx.env) as scratch, contextlib.ExitStack() as stack:

@@ -4,8 +4,8 @@ from steadyci.core import files, parse
 from steadyci.core.command import Command, Context, Input, Output
 from steadyci.core.text import one_line
 from steadyci.kwok.folders import criterion_input
-from steadyci.kwok.hardware import real_node
 from steadyci.kwok.kube import kubeyaml
+from steadyci.kwok.pools import node_to_profile
 
 NODE = Input("node", parse.text, "A file that holds `kubectl get node -o json`, or `-o yaml`.", required=True)
 NODE_NAME = Input("node-name", parse.text, "Which node to take, when the file holds several.")
@@ -23,14 +23,16 @@ OUTPUT = Input("output", parse.text, "Where to write the profile. Empty prints i
 
 
 def run(ctx: Context) -> str:
-    node = real_node.read(ctx[NODE], ctx[NODE_NAME])
-    wanted = real_node.Wanted(ctx[SERVICE], ctx[ACCELERATOR], ctx[GPU_PRODUCT], ctx[GPU_MEMORY])
-    profile = real_node.profile(node, wanted)
-    if profile["spec"]["instanceType"] == real_node.UNKNOWN_TYPE:
+    node = node_to_profile.find(ctx[NODE], ctx[NODE_NAME])
+    wanted = node_to_profile.ProfileSettings(
+        ctx[SERVICE], ctx[ACCELERATOR], ctx[GPU_PRODUCT], ctx[GPU_MEMORY]
+    )
+    profile = node_to_profile.profile(node, wanted)
+    if profile["spec"]["instanceType"] == node_to_profile.UNKNOWN_TYPE:
         ctx.report.notice(
-            f"The node names no instance type, so spec.instanceType is {real_node.UNKNOWN_TYPE}."
+            f"The node names no instance type, so spec.instanceType is {node_to_profile.UNKNOWN_TYPE}."
         )
-    name = node.section("metadata").text("name")
+    name = str(node.section("metadata").data.get("name", ""))
     text = f"# Made by steadyci kwok-profile from the node {one_line(name)!a}.\n{kubeyaml.dump(profile)}"
     if ctx[OUTPUT]:
         files.write_atomic(ctx[OUTPUT], text)

@@ -1,16 +1,19 @@
 """`kwok-select` picks the node profiles that fit a recipe."""
 
 from steadyci.commands.options import catalogue
+from steadyci.core import files
 from steadyci.core.command import Command, Context, Needs, Output
+from steadyci.kwok.pools import profiles
 
 
 def run(ctx: Context) -> str:
     service, accelerator, (system, gpu) = catalogue.hardware(ctx)
+    folder = files.private_folder(ctx.env)
     ctx.report.output(
         system_profile=system.name,
         gpu_profile=gpu.name,
-        system_profile_path=system.path,
-        gpu_profile_path=gpu.path,
+        system_profile_path=profiles.saved_path(system, folder),
+        gpu_profile_path=profiles.saved_path(gpu, folder),
         service=service,
         accelerator=accelerator,
     )

@@ -3,7 +3,7 @@
 from steadyci.commands.options import cases, catalogue, chart, cluster, network
 from steadyci.core import parse
 from steadyci.core.command import Command, Context, Input, Needs, Output
-from steadyci.kwok.deployers.steps import DeploySettings
+from steadyci.kwok.deploy.steps import DeploySettings
 from steadyci.kwok.model import Expected
 from steadyci.kwok.run import assumptions, suite
 

@@ -18,12 +18,11 @@ from steadyci.doctor.finding import WorkflowFinding, split_fix
 from steadyci.doctor.repository import Repository, Usage, usages
 from steadyci.doctor.suggestions import Suggestion
 from steadyci.doctor.workflow import ROOT_ACTION, Step, Workflow
-from steadyci.kwok.hardware import machines
-from steadyci.kwok.hardware.cluster_files import clusters
-from steadyci.kwok.kube.operators import kinds
 from steadyci.kwok.paths import KINDS_FILE
+from steadyci.kwok.pools.cluster_files import clusters
 from steadyci.kwok.selection import hardware
 from steadyci.kwok.selection.catalogue import CatalogueSettings, load
+from steadyci.kwok.workloads import kinds
 from steadyci.runners import routes_file
 from steadyci.triage.classify import rules_file
 
@@ -190,7 +189,7 @@ class Checkup:
         used = {profile.path: profile for each in statuses for profile in each.match or ()}
         for profile in used.values():
             with self.collect():
-                machines.parse(profile.document, accelerated=bool(profile.accelerator))
+                profile.node_spec("pool")
         testable = sum(each.status == "testable" for each in statuses)
         what = f"{testable} of {len(statuses)} testable, with {plural(len(used), 'profile')}"
         self.checked.append((f"Recipes in {catalogue.recipes.folder}", what))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from steadyci.core.runtime import Runtime
 from steadyci.doctor.workflow import ROOT_ACTION
-from steadyci.kwok.clusters import programs
+from steadyci.kwok.cluster import programs
 
 _SSH = (ROOT_ACTION, "brev-provision", "brev-exec")
 _PROGRAMS = {"git": ("kwok-classify",), "ssh": _SSH}

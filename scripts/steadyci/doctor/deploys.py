@@ -11,7 +11,7 @@ from steadyci.doctor import charts
 from steadyci.doctor.repository import Repository
 from steadyci.doctor.suggestions import Suggestion, step_text
 from steadyci.kwok import kustomizations
-from steadyci.kwok.hardware.cluster_files import reader
+from steadyci.kwok.pools.cluster_files import reader
 
 _WORKFLOW = """\
 name: {name}

@@ -10,7 +10,7 @@ from steadyci.core.outage import GATE_UPSTREAM_TITLE, tagged_dependency
 from steadyci.core.runtime import Runtime
 from steadyci.core.text import did_you_mean, join_some, plural
 from steadyci.gate import plan, results, verdict
-from steadyci.gate.doubt import show_doubts
+from steadyci.gate.finding import show_doubts
 from steadyci.gate.verdict import JobVerdict, NeededJob, ReportedResult, ResultCount
 from steadyci.github.session import GitHubAccess, connect
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from steadyci.core import files
 from steadyci.core.errors import EXIT_CODES, Dependency, Failed
 from steadyci.gate import file_header, plan
-from steadyci.gate.doubt import Doubt
+from steadyci.gate.finding import Finding
 from steadyci.gate.pair import Pair
 
 KIND = "steadyci-result"
@@ -28,7 +28,7 @@ class Result(NamedTuple):
     reason: str
     seconds: float = 0.0
     dependency: str = ""
-    doubts: Sequence[Doubt] = ()
+    doubts: Sequence[Finding] = ()
 
 
 class Filed(NamedTuple):
@@ -100,7 +100,7 @@ def write(folder: str, result: Result, env: Mapping[str, str]) -> None:
         "dependency": result.dependency,
     }
     if result.doubts:
-        document["doubts"] = [each._asdict() for each in result.doubts]
+        document["doubts"] = [doubt.as_json() for doubt in result.doubts]
     files.write_json(_path(folder, result.pair), document)
 
 
@@ -150,9 +150,12 @@ def _parse(document: dict[str, object], path: str) -> Filed:
     return Filed(result, file_header.field(document, "attempt", int, path), job)
 
 
-def _doubts(document: dict[str, object], path: str) -> tuple[Doubt, ...]:
+def _doubts(document: dict[str, object], path: str) -> tuple[Finding, ...]:
     """A result without doubts has no such field."""
-    listed = file_header.field(document, "doubts", list, path) if "doubts" in document else []
-    return tuple(
-        Doubt(*(file_header.field(each, name, str, path) for name in Doubt._fields)) for each in listed
-    )
+    if "doubts" not in document:
+        return ()
+    doubts = []
+    for stored in file_header.field(document, "doubts", list, path):
+        about = file_header.field(stored, "object", str, path)
+        doubts.append(Finding.doubt(about, file_header.field(stored, "reason", str, path)))
+    return tuple(doubts)

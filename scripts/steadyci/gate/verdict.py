@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from steadyci.gate.doubt import Doubt
+from steadyci.gate.finding import Finding
 from steadyci.gate.results import WORST_FIRST
 
 RESULTS = ("success", "failure", "cancelled", "skipped")
@@ -30,7 +30,7 @@ class ReportedResult(NamedTuple):
     attempt: int
     job: str
     dependency: str = ""
-    doubts: Sequence[Doubt] = ()
+    doubts: Sequence[Finding] = ()
 
 
 class JobVerdict(NamedTuple):

@@ -1,4 +1,4 @@
-# What each cloud's control plane does beyond Kubernetes' defaults. What its nodes have is in ../hardware/builtin.
+# What each cloud's control plane does beyond Kubernetes' defaults. What its nodes have is in nodes.yaml.
 # A source without a link is a GitHub repository and a path in it.
 #
 # resource-tolerations: the admission plugin ExtendedResourceToleration is on.

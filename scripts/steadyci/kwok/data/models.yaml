@@ -2,8 +2,8 @@
 #
 # vendor: a key of accelerators.yaml.
 # name: what a deploy gets as ACCELERATOR, where that is not the key.
-# product, memory (MiB), family, compute: what discovery reports. hardware/builtin/SOURCES.md has the sources of
-#   NVIDIA's. A product label is a simulation choice unless a built-in profile has it too.
+# product, memory (MiB), family, compute: what discovery reports. SOURCES.md has the sources of
+#   NVIDIA's. The memory is what the cloud publishes, and the product label is a simulation choice.
 # karpenter: Karpenter's name for it, where that is not the key. machines/eks.csv names the source.
 # gke: GKE's name for it. Cyclenerd/google-cloud-pricing-cost-calculator tools/acceleratortyperegion.csv, and
 #   AI-Hypercomputer/xpk src/xpk/core/system_characteristics.py. Unconfirmed: GB300, TPU v3 and tpu-v5e-device.
@@ -26,6 +26,7 @@ a100-80gb: {vendor: nvidia, name: a100, product: NVIDIA-A100-SXM4-80GB, memory: 
 a100-pcie: {vendor: nvidia, name: a100, product: NVIDIA-A100-80GB-PCIe, memory: 81920, family: ampere, compute: "8.0"}
 l4: {vendor: nvidia, product: NVIDIA-L4, memory: 22888, family: ada-lovelace, compute: "8.9", gke: nvidia-l4}
 l40s: {vendor: nvidia, product: NVIDIA-L40S, memory: 45056, family: ada-lovelace, compute: "8.9"}
+l40s-48gb: {vendor: nvidia, name: l40s, product: NVIDIA-L40S, memory: 49152, family: ada-lovelace, compute: "8.9"}
 h100: {vendor: nvidia, product: NVIDIA-H100-80GB-HBM3, memory: 81920, family: hopper, compute: "9.0", gke: nvidia-h100-80gb}
 h100-mega: {vendor: nvidia, name: h100, product: NVIDIA-H100-80GB-HBM3, memory: 81920, family: hopper, compute: "9.0", gke: nvidia-h100-mega-80gb}
 h100-nvl: {vendor: nvidia, name: h100, product: NVIDIA-H100-NVL, memory: 96256, family: hopper, compute: "9.0"}
@@ -33,6 +34,7 @@ h200: {vendor: nvidia, product: NVIDIA-H200, memory: 144384, family: hopper, com
 b200: {vendor: nvidia, product: NVIDIA-B200, memory: 183296, family: blackwell, compute: "10.0", gke: nvidia-b200}
 b300: {vendor: nvidia, product: NVIDIA-B300-SXM6-AC, memory: 275040, family: blackwell, compute: "10.3"}
 gb200: {vendor: nvidia, product: NVIDIA-GB200, memory: 189440, family: blackwell, compute: "10.0", gke: nvidia-gb200, clique: true}
+gb200-192gb: {vendor: nvidia, name: gb200, product: NVIDIA-GB200, memory: 196608, family: blackwell, compute: "10.0", clique: true}
 gb300: {vendor: nvidia, product: NVIDIA-GB300, memory: 294912, family: blackwell, compute: "10.3", gke: nvidia-gb300, clique: true}
 rtx-pro-4500: {vendor: nvidia, product: NVIDIA-RTX-PRO-4500-Blackwell-Server-Edition, memory: 32768, family: blackwell, compute: "12.0"}
 rtx-pro-6000: {vendor: nvidia, product: NVIDIA-RTX-PRO-6000-Blackwell-Server-Edition, memory: 98304, family: blackwell, compute: "12.0", karpenter: rtx-pro-server-6000, gke: nvidia-rtx-pro-6000}

@@ -1,4 +1,4 @@
-# How each cloud sets up a node, as of December 2026. ../hardware/builtin/SOURCES.md has the sources of the
+# How each cloud sets up a node, as of December 2026. SOURCES.md has the sources of the
 # reserves and of most labels, and the others are named here. A source is a GitHub repository and a path in it.
 #
 # reported: the share of the published memory that Linux reports.
@@ -8,6 +8,7 @@
 # disk-reserve: GiB, as the least of some [share of the disk, GiB] sums.
 # default-disk: GiB of the boot disk that a pool gets by default, from each number of cores.
 # pods: the limit on a node, from each number of cores.
+# efa-huge-pages: MiB that the EFA driver sets aside, by type. The key "" is for all the others.
 # labels: those of every node. pool-labels hold the pool's name, and zone-labels repeat the zone.
 # on-demand, spot, arm64, and a vendor's name: the labels and taints of such nodes.
 # In a value, {family}, {cores}, {count}, {gke} and {topology} stand for the machine's.
@@ -21,7 +22,7 @@ eks:
   disk-reserve: [[0, 1]]
   default-disk: {0: 20}
   pods: {0: 110, 31: 250}
-  efa-huge-pages: 10256
+  efa-huge-pages: {"": 10256, p5.48xlarge: 42242}
   pool-labels: [eks.amazonaws.com/nodegroup]
   zone-labels: [failure-domain.beta.kubernetes.io/zone]
   # kaito-project/kaito charts/kaito/workspace/templates/nvidia-device-plugin-ds.yaml requires this label. Its
@@ -90,6 +91,7 @@ aks:
   nvidia: {labels: {kubernetes.azure.com/accelerator: nvidia, accelerator: nvidia}}
 
 oke:
+  os-image: Ubuntu 24.04 LTS
   reported: 0.98
   core-reserve: {5: 38, null: 2.5}
   memory-reserve: *memory
@@ -98,3 +100,11 @@ oke:
   default-disk: {0: 50}
   pods: {0: 110}
   nvidia: {taints: [{key: nvidia.com/gpu, value: present, effect: NoSchedule}]}
+  labels:
+    node-role.kubernetes.io/node: ""
+    oci.oraclecloud.com/fault-domain: FAULT-DOMAIN-1
+    oci.oraclecloud.com/node.info.managed: "true"
+
+lke:
+  os-image: Debian GNU/Linux 12 (bookworm)
+  pool-labels: [lke.linode.com/pool-id]

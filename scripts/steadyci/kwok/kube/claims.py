@@ -2,14 +2,18 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from steadyci.kwok.kube import quantities
-from steadyci.kwok.kube.objects import Object, labels, lookup, uid
+from steadyci.kwok.kube import quantities, selectors
+from steadyci.kwok.kube.objects import Object, is_live, labels, node_of, owner_of_kind, uid
 
 DEFAULT_MARK = "storageclass.kubernetes.io/is-default-class"
+ClaimKey = tuple[str, str]  # A claim's namespace and name.
 
 
-def mounted(pod: Object) -> Iterator[tuple[str, str]]:
-    """Yield the namespace and name of each claim that the pod mounts."""
+def key_of(claim: Object) -> ClaimKey:
+    return claim["metadata"]["namespace"], claim["metadata"]["name"]
+
+
+def mounted(pod: Object) -> Iterator[ClaimKey]:
     metadata = pod["metadata"]
     for volume in pod["spec"].get("volumes") or ():
         if "persistentVolumeClaim" in volume:
@@ -33,12 +37,11 @@ def serves(volume: Object, claim: Object) -> bool:
     offer, wish = volume["spec"], claim["spec"]
     if reserved := offer.get("claimRef"):
         return all(reserved.get(key) == claim["metadata"][key] for key in ("namespace", "name"))
-    selected = lookup(wish, "selector.matchLabels") or {}
     return (
         offer.get("storageClassName", "") == wish.get("storageClassName", "")
         and set(wish["accessModes"]) <= set(offer["accessModes"])
         and quantities.amount(offer["capacity"]["storage"]) >= quantities.amount(size(claim))
-        and selected.items() <= labels(volume).items()
+        and selectors.selects(wish.get("selector"), labels(volume))
     )
 
 
@@ -52,19 +55,11 @@ def is_for_one_node(claim: Object, shares: Collection[str]) -> bool:
     return spec["accessModes"] == ["ReadWriteOnce"] and spec.get("storageClassName") not in shares
 
 
-def users(key: tuple[str, str], pods: Sequence[Object]) -> list[Object]:
+def users(claim: Object, pods: Sequence[Object]) -> list[Object]:
     """Return the pods that hold the claim on a node."""
-    return [
-        pod
-        for pod in pods
-        if pod["spec"].get("nodeName")
-        and pod["status"].get("phase") in ("Pending", "Running")
-        and not pod["metadata"].get("deletionTimestamp")
-        and key in mounted(pod)
-    ]
+    key = key_of(claim)
+    return [pod for pod in pods if node_of(pod) and is_live(pod) and key in mounted(pod)]
 
 
 def job_of(pod: Object) -> str:
-    return next(
-        (each["uid"] for each in pod["metadata"].get("ownerReferences") or () if each["kind"] == "Job"), ""
-    )
+    return owner_of_kind(pod, "Job")

@@ -1,76 +1,61 @@
-"""Compares a pod's own terms with a node. The scheduler gives the verdict; this finds the reason for it."""
+"""Whether a pod fits a node. The scheduler gives the verdict; this foresees it, and finds its reason."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from steadyci.kwok.kube import demand, quantities
-from steadyci.kwok.kube.nodes import KWOK_TAINT, Node, name_of
+from steadyci.kwok.kube import demand, quantities, selectors
+from steadyci.kwok.kube.nodes import KWOK_TAINT, Node
 from steadyci.kwok.kube.objects import Object, lookup
-
-NAME_FIELD = "metadata.name"
-
-
-class Requirement(NamedTuple):
-    """One entry of a nodeSelector, or one expression of a required node affinity."""
-
-    key: str
-    operator: str
-    values: tuple[str, ...]
-
-    def is_met(self, labels: Mapping[str, str]) -> bool:
-        value = labels.get(self.key)
-        if self.operator in ("In", "NotIn"):
-            return (value in self.values) == (self.operator == "In")
-        if self.operator in ("Exists", "DoesNotExist"):
-            return (value is not None) == (self.operator == "Exists")
-        try:
-            difference = int(value or "") - int(self.values[0])
-        except ValueError:
-            return False
-        return difference > 0 if self.operator == "Gt" else difference < 0
-
-    def __str__(self) -> str:
-        if self.operator == "Exists":
-            return self.key
-        if self.operator == "In" and len(self.values) == 1:
-            return f"{self.key}={self.values[0]}"
-        return f"{self.key} {self.operator}" + (f" ({', '.join(self.values)})" if self.values else "")
+from steadyci.kwok.kube.selectors import Requirement
 
 
-def alternatives(spec: Object) -> list[list[Requirement]]:
-    """A node must meet all the requirements of one of these."""
-    selected = [Requirement(key, "In", (value,)) for key, value in (spec.get("nodeSelector") or {}).items()]
-    required = lookup(spec, "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution")
-    return [
-        selected
-        + [
-            Requirement(each["key"], each["operator"], tuple(each.get("values") or ()))
-            for each in (*term.get("matchExpressions", ()), *term.get("matchFields", ()))
-        ]
-        for term in lookup(required, "nodeSelectorTerms") or [{}]
-    ]
+class Fit(NamedTuple):
+    """A pod's spec against a node that is empty. Three things can keep it off: labels, taints and room."""
+
+    spec: Object
+    node: Node
+
+    @property
+    def unmet_labels(self) -> list[Requirement]:
+        return selectors.unmet(self.spec, selectors.labels_of(self.node))
+
+    @property
+    def untolerated_taints(self) -> list[Object]:
+        taints = self.node["spec"].get("taints", ())
+        return [t for t in taints if t["effect"] != "PreferNoSchedule" and not tolerates(self.spec, t)]
+
+    @property
+    def scarce_resources(self) -> list[str]:
+        room = self.node["status"]["allocatable"]
+        asked = demand.requests(self.spec)
+        return [name for name, amount in asked.items() if amount > quantities.amount(room.get(name))]
+
+    @property
+    def is_let_in(self) -> bool:
+        """Only room may still be in the way."""
+        return not (self.unmet_labels or self.untolerated_taints)
+
+    @property
+    def holds(self) -> bool:
+        return self.is_let_in and not self.scarce_resources
+
+    @property
+    def is_right_kind(self) -> bool:
+        """The node has the labels and the kinds of resource that the pod asks for, in whatever amount."""
+        room = self.node["status"]["allocatable"]
+        has_each_resource = all(quantities.amount(room.get(name)) for name in self.scarce_resources)
+        return has_each_resource and not self.spec.get("resourceClaims") and not self.unmet_labels
+
+    @property
+    def distance(self) -> tuple[int, int, int]:
+        """This ranks nodes by how much keeps the pod off them."""
+        return len(self.unmet_labels), len(self.untolerated_taints), len(self.scarce_resources)
 
 
-def labels_of(node: Node) -> dict[str, str]:
-    """The node's name is among them, since a pod can require it as it does a label."""
-    return {**node["metadata"]["labels"], NAME_FIELD: name_of(node)}
+def tolerates(spec: Object, taint: Object) -> bool:
+    return any(_covers(toleration, taint) for toleration in spec.get("tolerations") or ())
 
 
-def unmet(spec: Object, labels: Mapping[str, str]) -> list[Requirement]:
-    """Return what the labels fail, of the alternative that they come nearest to."""
-    return min(([each for each in term if not each.is_met(labels)] for term in alternatives(spec)), key=len)
-
-
-def untolerated(spec: Object, node: Node) -> list[Object]:
-    return [
-        taint
-        for taint in node["spec"].get("taints", ())
-        if taint["effect"] != "PreferNoSchedule"
-        and not any(tolerates(each, taint) for each in spec.get("tolerations") or ())
-    ]
-
-
-def tolerates(toleration: Object, taint: Object) -> bool:
+def _covers(toleration: Object, taint: Object) -> bool:
     return (
         toleration.get("effect", "") in ("", taint["effect"])
         and toleration.get("key", "") in ("", taint["key"])
@@ -80,39 +65,4 @@ def tolerates(toleration: Object, taint: Object) -> bool:
 
 def tolerates_simulated_nodes(item: Object) -> bool:
     """Return whether a pod, or a workload's pods, may land on our nodes in a user's cluster."""
-    spec = lookup(item, "spec.template.spec") or item["spec"]
-    return any(tolerates(toleration, KWOK_TAINT) for toleration in spec.get("tolerations") or ())
-
-
-def short(spec: Object, node: Node) -> list[str]:
-    """Return the resources of which the node has too little, even when it is empty."""
-    room = node["status"]["allocatable"]
-    return [
-        name for name, asked in demand.requests(spec).items() if asked > quantities.amount(room.get(name))
-    ]
-
-
-def fits(spec: Object, node: Node) -> bool:
-    """Return whether the node could take the pod when it is empty."""
-    return not (unmet(spec, labels_of(node)) or untolerated(spec, node) or short(spec, node))
-
-
-def distance(spec: Object, node: Node) -> tuple[int, int, int]:
-    """Rank nodes by how much keeps the pod off them."""
-    return len(unmet(spec, labels_of(node))), len(untolerated(spec, node)), len(short(spec, node))
-
-
-def meant_for(spec: Object) -> str:
-    """Return the node that a DaemonSet's pod is meant for, or nothing for a pod that names none."""
-    required = (each for term in alternatives(spec) for each in term)
-    return next((each.values[0] for each in required if each.key == NAME_FIELD and each.operator == "In"), "")
-
-
-def accepts(pod: Object, node: Node) -> bool:
-    """Judge by the pod's selectors and the kinds of resource that it asks for, not by amounts or taints."""
-    spec, room = pod["spec"], node["status"]["allocatable"]
-    return (
-        all(quantities.amount(room.get(name)) for name in demand.requests(spec))
-        and not spec.get("resourceClaims")
-        and not unmet(spec, labels_of(node))
-    )
+    return tolerates(lookup(item, "spec.template.spec") or item["spec"], KWOK_TAINT)

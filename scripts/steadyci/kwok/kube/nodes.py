@@ -74,3 +74,14 @@ def offers(nodes: Sequence[Node]) -> str:
         groups.setdefault(offer(node), []).append(node)
     listed = "; ".join(f"{format_range(alike)}: {text}" for text, alike in groups.items())
     return f"The nodes offer: {listed}." if nodes else ""
+
+
+def labelled(node: Node, labels: Mapping[str, str]) -> Node:
+    """Return a copy of the node with these labels too."""
+    return {**node, "metadata": {**node["metadata"], "labels": {**node["metadata"]["labels"], **labels}}}
+
+
+def gpus(node: Node) -> int:
+    """Count its accelerators, as `demand.gpus` counts a pod's."""
+    room = node["status"]["allocatable"]
+    return int(sum(quantities.amount(written) for name, written in room.items() if devices.is_gpu(name)))

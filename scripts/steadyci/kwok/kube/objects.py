@@ -1,5 +1,6 @@
 """Kubernetes' objects as the API server gives them, and the kinds that we know by name."""
 
+import re
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -73,13 +74,43 @@ def uid(item: Object) -> str:
 
 
 def owners(item: Object) -> list[str]:
-    return [each["uid"] for each in item["metadata"].get("ownerReferences") or []]
+    return [owner["uid"] for owner in item["metadata"].get("ownerReferences") or []]
+
+
+def owner_of_kind(item: Object, kind: str) -> str:
+    """Return the id of the object's owner of that kind, or nothing."""
+    for owner in item["metadata"].get("ownerReferences") or ():
+        if owner["kind"] == kind:
+            return str(owner["uid"])
+    return ""
+
+
+def is_being_deleted(item: Object) -> bool:
+    return bool(item["metadata"].get("deletionTimestamp"))
+
+
+def node_of(pod: Object) -> str:
+    """Return the name of the pod's node, or nothing while it has none."""
+    return str(pod["spec"].get("nodeName") or "")
+
+
+def is_live(pod: Object) -> bool:
+    """Return whether the pod holds room on its node, or will once it has one."""
+    return pod["status"].get("phase") in ("Pending", "Running") and not is_being_deleted(pod)
 
 
 def condition(item: Object, kind: str) -> Object:
     """Return the object's condition of that type, which is empty when it has none."""
-    conditions = lookup(item, "status.conditions") or []
-    return next((each for each in conditions if each["type"] == kind), {})
+    conditions: list[Object] = lookup(item, "status.conditions") or []
+    for found in conditions:
+        if found["type"] == kind:
+            return found
+    return {}
+
+
+def is_true(item: Object, kind: str) -> bool:
+    """Return whether the object's condition of that type holds."""
+    return condition(item, kind).get("status") == "True"
 
 
 def title(item: Object) -> str:
@@ -94,8 +125,9 @@ def short_title(item: Object) -> str:
 
 
 def identity(item: Object) -> Object:
-    """Return the metadata with which a cluster-wide object is written anew."""
-    return {key: item["metadata"].get(key) for key in ("name", "labels", "annotations")}
+    """Return the metadata with which an object is written anew."""
+    kept = ("name", "namespace", "labels", "annotations", "ownerReferences")
+    return {key: value for key, value in item["metadata"].items() if key in kept}
 
 
 def labels(item: Object) -> Object:
@@ -125,3 +157,21 @@ def lookup(value: Any, path: str) -> Any:
     for key in filter(None, path.split(".")):
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def as_list(value: object) -> list[Any]:
+    """This and the next two read a field that nothing has checked. A value of another type reads as empty."""
+    return value if isinstance(value, list) else []
+
+
+def as_mapping(value: object) -> Object:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings_in(value: object) -> list[Object]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def as_name(text: str, limit: int) -> str:
+    """Return the text as a legal name or label value."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:limit].strip("-")

@@ -4,10 +4,9 @@ import re
 
 from steadyci.core import parse as parsers
 from steadyci.core.text import did_you_mean, join_some
-from steadyci.kwok.hardware import nvidia
-from steadyci.kwok.hardware.machines import MIG_PREFIX
 from steadyci.kwok.kube import errors
 from steadyci.kwok.model import CRDS, DRA, GPU_OPERATOR, Assumed
+from steadyci.kwok.pools import nvidia
 
 _WORDS = (GPU_OPERATOR, CRDS, DRA)
 _FORMS = f"expected Kind/name (such as Secret/hub-token), {', '.join(_WORDS)} or mig=<slice>"
@@ -25,12 +24,13 @@ _SHORT = {
 def parse(value: str) -> Assumed:
     """Items are separated by commas, spaces or lines, and may be written as a YAML list."""
     words, slices, objects = set(), [], set()
-    for item in (word for each in parsers.items(re.sub(r"[\[\]'\"]", " ", value)) for word in each.split()):
+    listed = parsers.items(re.sub(r"[\[\]'\"]", " ", value))
+    for item in " ".join(listed).split():
         text = item.lower()
         if text in _WORDS:
             words.add(text)
         elif text.startswith("mig="):
-            slices.append(_slice(text.removeprefix("mig=").removeprefix(MIG_PREFIX)))
+            slices.append(_slice(text.removeprefix("mig=").removeprefix(nvidia.MIG_PREFIX)))
         elif named := re.fullmatch(rf"([a-z][a-z0-9]*)/({errors.NAME})", text):
             objects.add(f"{_SHORT.get(named[1], named[1])}/{named[2]}")
         elif item != "-":

@@ -1,225 +1,329 @@
-"""One case on a cluster: makes its nodes, runs its steps, and watches until the verdict is settled."""
+"""One case on a cluster: deploy a step, look, simulate, judge.
+
+Read it from the top. `tested` gives the case the cluster, `CaseRun.test` has the steps in their order, and
+`CaseRun._settle` is the loop that follows each step.
+"""
 
 import contextlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed
-from steadyci.core.text import format_duration
-from steadyci.kwok.clusters import own_nodes
-from steadyci.kwok.clusters.cluster import Cluster
-from steadyci.kwok.clusters.control_plane import START_LIMIT
-from steadyci.kwok.deployers import definitions
-from steadyci.kwok.deployers.applier import Applier
-from steadyci.kwok.deployers.command import CommandFailed
-from steadyci.kwok.deployers.deployer import Deploy, Deployer, Target
-from steadyci.kwok.kube.nodes import name_of
-from steadyci.kwok.kube.objects import Object, owners, uid
-from steadyci.kwok.kube.pod_sets import PodSet
-from steadyci.kwok.model import CRDS, CaseSetup, DeployFailed, DeployState, Problem
+from steadyci.core.text import format_duration, join_some
+from steadyci.gate.finding import Finding
+from steadyci.kwok.cluster import own_nodes
+from steadyci.kwok.cluster.cluster import Cluster
+from steadyci.kwok.cluster.control_plane import START_LIMIT
+from steadyci.kwok.deploy import definitions
+from steadyci.kwok.deploy.applier import Applier
+from steadyci.kwok.deploy.command import CommandFailed
+from steadyci.kwok.deploy.definitions import Assuming
+from steadyci.kwok.deploy.deployer import Deploy, Deployer, Target
+from steadyci.kwok.model import CRDS, CaseSetup, DeployFailed
+from steadyci.kwok.run import deploy_objects
+from steadyci.kwok.run.needs import NeedsReader
 from steadyci.kwok.run.observer import Observer
 from steadyci.kwok.run.operators import Operators
-from steadyci.kwok.simulate import kubelet, stand_ins
-from steadyci.kwok.simulate.autoscaler import Autoscaler
 from steadyci.kwok.simulate.simulator import Simulator
-from steadyci.kwok.verdict import failures, lost_pods, placement
-from steadyci.kwok.verdict.judge import Verdict, judge
+from steadyci.kwok.simulate.stand_ins import StandIns
+from steadyci.kwok.verdict import coverage, failures, lost_pods, placement
+from steadyci.kwok.verdict.judge import Verdict, judge, judge_placement
+from steadyci.kwok.workloads import controllers
+from steadyci.kwok.workloads.workload import Look, Workload, pod_sets
 
-# A command that is still running may yet mend a refusal, so it gets this many times `settle`.
+# A program that is still running may yet mend a refusal, so it gets this many times the input `settle`.
 RUN_SETTLE_FACTOR = 15
 
 
-class OldVersionFailed(DeployFailed):
+class OldVersionFailed(Failed):
     """The version to upgrade from could not be deployed, which is no fault of the change."""
 
 
-class CaseRun:
-    """Use it while the case has the cluster. `verdict` is that of the last look, even after a failure.
+class MoreKindsToAssume(Exception):
+    """A program failed for want of custom kinds, which `assume: crds` will define on the next try."""
 
-    `setup` gains the nodes that its pools add.
-    """
+
+class CaseOutcome(NamedTuple):
+    """`fault` is None if the case passed. `setup` has the nodes that its pools added."""
+
+    fault: Failed | None
+    verdict: Verdict
+    setup: CaseSetup
+
+
+@contextlib.contextmanager
+def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseOutcome]:
+    """Give the case's outcome while its objects are still in the cluster. Each try starts on an empty one."""
+    report = cluster.settings.report
+    if setup.expected.assumed.has(CRDS):
+        deploy = deploy.wrapped(lambda step: Assuming(step, setup.expected.kinds))
+    while True:
+        with cluster.use(setup.nodes, deploy.kind, setup.cloud):
+            run = CaseRun(cluster, setup, deploy)
+            fault = None
+            try:
+                run.test()
+            except MoreKindsToAssume as kinds:
+                report.info(f"Deploying again, with assumed definitions of {kinds}.")
+                continue
+            except OldVersionFailed as broken:
+                # The change may be its fix, which must be able to merge. So this is only a doubt.
+                report.info("The old version is broken, so the new one is installed alone.")
+                deploy = deploy.without_upgrade(f"The old version is itself broken: {broken.message}")
+                continue
+            except Failed as failed:
+                fault = failed
+            yield CaseOutcome(fault, run.verdict, run.setup)
+            return
+
+
+class CaseRun:
+    """One try of a case. `verdict` is the latest, even after a failure."""
 
     def __init__(self, cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> None:
         self._cluster = cluster
-        self._settings = cluster.settings
-        self.setup = setup
-        self._plan = deploy
-        self.step: Deployer | None = None  # It is the one that began last.
-        self._since = self._looked_at = 0.0  # When the verdict last changed, and when the last look began.
+        self._deploy = deploy
+        self._clock = cluster.settings.clock
+        self._simulator = Simulator(cluster.api, cluster.create, setup, self._clock)
+        self._stand_ins = StandIns(cluster.api, cluster.create, cluster.access.namespace, setup)
+        self._needs = NeedsReader(cluster)
+        self._findings: list[Finding] = []  # The doubts and notes that arise on the way.
+        self._stood_for = 0.0  # For how many seconds the verdict has not changed.
+        self._changed_at = 0.0
         self.verdict = Verdict()
+
+    @property
+    def setup(self) -> CaseSetup:
+        return self._simulator.setup
 
     def test(self) -> None:
         """Return if the case passes, and raise `Failed` if not."""
-        cluster, setup, clock = self._cluster, self.setup, self._settings.clock
-        api, namespace = cluster.api, cluster.access.namespace
-        own_nodes.replace(api, setup.nodes)
-        start_by, pause = Deadline(clock, START_LIMIT), cluster.growing_pause()
-        own_nodes.await_scheduler(
-            api, next(reversed(setup.nodes), None), namespace, start_by, pause, cluster.labels
-        )
-        self._deadline = Deadline(clock, self._settings.timeout)
-        self._observer = Observer(cluster, setup)
-        self._simulator = Simulator(api, cluster.create, setup)
-        self._autoscaler = Autoscaler(api, cluster.create, setup, clock)
-        applier = Applier(api, namespace, set(), cluster.private, self._deadline, cluster.pause)
-        target = Target(
-            cluster, applier, self._deadline, self._observer.note_created, self._watch, self._doubt
-        )
-        self._simulator.install()
-        if self._plan.before:
-            with self._advised(lead="Input before could not be installed."):
-                self._install_first(target)
-        if self._plan.old:
-            with self._advised(OldVersionFailed):
-                self._install_old(self._plan.old, target)
-        with self._advised(lead="The upgrade failed." if self._plan.old else ""):
-            self._observer.doubts += self._plan.doubts
-            for step in self._plan.steps:
-                self._deploy(step, target)
-            self._conclude()
-        if self.verdict.doubts and setup.expected.strict:
+        deploy = self._deploy
+        self._prepare_cluster()
+
+        if deploy.before:
+            try:
+                self._install_background()
+            except DeployFailed as fault:
+                raise self._with_cures("Input before could not be installed.", fault) from None
+
+        if deploy.upgrade:
+            try:
+                self._install_old_version(deploy.upgrade.old)
+            except DeployFailed as fault:
+                raise OldVersionFailed(self._with_cures("", fault).message) from None
+
+        # An upgrade is applied over the old version's running pods, and is then judged as an install is.
+        try:
+            self._apply(deploy.upgrade.new if deploy.upgrade else deploy.install)
+            self._judge_new_version()
+        except DeployFailed as fault:
+            raise self._with_cures("The upgrade failed." if deploy.upgrade else "", fault) from None
+
+        if self.verdict.doubts and self.setup.expected.strict:
             raise Failed(failures.under_strict(self.verdict.doubts))
 
-    @contextlib.contextmanager
-    def _advised(self, kind: type[DeployFailed] = DeployFailed, lead: str = "") -> Iterator[None]:
-        """Give a failure its cures."""
-        try:
-            yield
-        except DeployFailed as fault:
-            kinds = definitions.missing(self._cluster.api, fault.kinds)
-            problem = Problem(fault.message, [*fault.cures, *([CRDS] if kinds else [])])
-            problem = Problem.of(
-                lead, problem, failures.immutable_cure(fault.message) if self._plan.old else ""
-            )
-            advised = failures.with_cures(problem, self.setup.expected.assumed)
-            raise kind(advised, kinds, file=fault.file, line=fault.line) from None
+    # The steps
 
-    def _install_first(self, target: Target) -> None:
-        """Its pods take their room before the deploy's, if they find any."""
-        for step in self._plan.before:
-            self._deploy(step, target)
+    def _prepare_cluster(self) -> None:
+        cluster, nodes = self._cluster, self.setup.nodes
+        own_nodes.replace(cluster.api, nodes)
+        own_nodes.await_scheduler(
+            cluster.api,
+            nodes[-1] if nodes else None,
+            cluster.access.namespace,
+            Deadline(self._clock, START_LIMIT),
+            cluster.growing_pause(),
+            cluster.labels,
+        )
+        self._deadline = Deadline(self._clock, cluster.settings.timeout)  # One for all the steps together.
+        self._observer = Observer(cluster)
+        applier = Applier(
+            cluster.api, cluster.access.namespace, cluster.private, self._deadline, cluster.pause
+        )
+        self._target = Target(
+            cluster, applier, self._deadline, self._observer.note_created, self._watch, self._findings.append
+        )
+        self._simulator.install()
+
+    def _install_background(self) -> None:
+        """The input `before`. Its pods take their room first, if they find any, and are not judged."""
+        for step in self._deploy.before:
+            self._apply(step)
         pause = self._cluster.growing_pause()
-        while True:
-            self._judge((deployed := self._look())._replace(partial=True))
-            self._start_pods(deployed)
-            if not (self.verdict.waiting and self._deadline.left):
-                return self._observer.set_aside(deployed, self._plan.kind)
+        look = self._round(start_all=True)
+        while self.verdict.waiting and self._deadline.left:
             pause()
+            look = self._round(start_all=True)
+        others = deploy_objects.find(self._cluster, self._deploy.kind)
+        self._observer.set_aside([*look.controllers, *look.pods, *others.all])
+        self._forget_earlier_steps(look)
 
-    def _install_old(self, old: Deployer, target: Target) -> None:
-        self._deploy(old, target)
-        Operators(self._cluster, self.setup.expected, self._observer, self._plan.kind)
-        self._observer.begin_again(self._settle(partial=True, available=True))
+    def _install_old_version(self, step: Deployer) -> None:
+        """Its pods must all be placed and ready, as on a real cluster. No other check is put to it.
 
-    def _doubt(self, about: str, reason: str) -> None:
-        self._observer.doubts.append((about, reason))
+        A rollout keeps a ready pod until its successor is ready, so the new pods must fit beside these.
+        """
+        self._apply(step)
+        operators = self._operators()
+        operators.raise_to_floors()
+        self._stand_ins.take_over(operators.suspend_queued_jobs())
+        look = self._settle(until_ready=True)
+        self._stand_ins.stop_all()
+        self._forget_earlier_steps(look)
 
-    def _deploy(self, step: Deployer, target: Target) -> None:
-        self.step = step
+    def _judge_new_version(self) -> None:
+        """Have every pod placed, gather what each workload needs, and then run all the checks."""
+        operators = self._operators()
+        operators.raise_to_floors()
+        queued_jobs = operators.suspend_queued_jobs()
+        unserved = [*operators.unserved_workloads(), *queued_jobs]
+        for workload in unserved:
+            operators.admit(workload)
+        self._stand_ins.take_over(unserved)
+        self._needs.promised_secrets = operators.promised_secrets
+
+        look = self._settle()
+        taking_turns = [workload for workload in unserved if not workload.lasts]
+        if not (self._cluster.private or taking_turns):
+            look = self._await_users_operators(look)
+        workloads = self._with_needs([workload for workload in look.judged if workload.lasts])
+        workloads += [self._take_turn(workload) for workload in taking_turns]
+        for workload in workloads:
+            operators.try_if_idle(workload)
+        workloads += [
+            *operators.served_workloads(),
+            *operators.hooks_not_run(),
+            *self._needs.deleted_hooks(look),
+        ]
+
+        noted = [*self._deploy.findings, *self._findings, *operators.doubts, *self._simulator.storage.notes]
+        self.verdict = judge(workloads, self.setup._replace(background=look.background), noted)
+        if not self.verdict.is_clear:
+            raise self._failure()
+
+    def _take_turn(self, workload: Workload) -> Workload:
+        """A CronJob's or a queued Job's pods need to fit only beside those that last."""
+        self._stand_ins.start(workload)
+        look = self._settle()
+        (placed,) = self._with_needs([seen for seen in look.workloads if seen.id == workload.id])
+        self._stand_ins.stop(workload)
+        return placed
+
+    def _await_users_operators(self, look: Look) -> Look:
+        """If the deploy lacks pods, an operator in the user's cluster gets `settle` seconds to make them."""
+        patience = Deadline(self._clock, self._cluster.settings.settle)
+        while patience.left and any(coverage.too_little_tested(look.judged, self.setup)):
+            self._cluster.pause()
+            look = self._settle()
+        return look
+
+    def _apply(self, step: Deployer) -> None:
+        """While a step's program runs, it calls `_watch`."""
         try:
-            step.deploy(target)
+            step.deploy(self._target)
         except CommandFailed as fault:
-            deployed = self._look()  # If the cluster is down, that is the cause.
-            self._judge(deployed._replace(partial=True))
-            lead, refusals = Problem(fault.message, fault.cures), self.verdict.failures
-            if fault.waited and not refusals:
-                lead = Problem.of(lead, *self.verdict.waiting[:3], *placement.unending_jobs(deployed))
-            raise DeployFailed(failures.describe(lead, refusals, self.setup), fault.kinds) from None
+            if isinstance(step, Assuming) and step.learn(definitions.missing(self._cluster.api, fault.kinds)):
+                raise MoreKindsToAssume(join_some(sorted(kind.name for kind in fault.kinds))) from None
+            raise self._explained(fault) from None
         except DeployFailed as fault:
             fault.kinds = step.custom_kinds()
             raise
 
-    def _watch(self) -> bool:
-        deployed = self._look()
-        self._judge(deployed._replace(partial=True))
-        self._add_daemons_nodes(deployed)
-        self._start_pods(deployed)
-        self._simulator.address_load_balancers()
-        return not (self.verdict.failures and self._has_stood(RUN_SETTLE_FACTOR * self._settings.settle))
+    # The loop
 
-    def _conclude(self) -> None:
-        """Add stand-in pods, wait until all are placed, and judge with everything that was observed."""
-        observer, storage = self._observer, self._simulator.storage
-        lasting, apart = Operators(self._cluster, self.setup.expected, observer, self._plan.kind).stand_ins()
-        for pods in lasting:
-            self._stand_in(pods)
-        deployed = self._settle(partial=bool(apart))
-        observer.note_needs(deployed)
-        mounts, turns = storage.mounts(deployed.pods), []
-        for sets in apart:
-            made = {uid(each): each for each in map(self._stand_in, sets)}
-            beside = self._settle(partial=True)
-            own = [pod for pod in beside.pods if made.keys() & owners(pod)]
-            tops = [each for each in beside.workloads if uid(each) in made]
-            turns.append(beside._replace(workloads=tops, pods=own))
-            observer.note_needs(turns[-1])
-            mounts += storage.mounts(own)
-            for stand_in in made.values():
-                while stand_ins.remove(self._cluster.api, stand_in):
-                    pass
-        observer.note_idle(deployed)
-        self._judge(deployed._replace(mounts=mounts, turns=turns))
-        if self.verdict.failures or self.verdict.waiting:
-            raise self._failure()
-        self.verdict = self.verdict._replace(notes=[*self.verdict.notes, *storage.notes])
+    def _settle(self, *, until_ready: bool = False) -> Look:
+        """Return once every pod has a node, and every rollout has replaced its old pods.
 
-    def _stand_in(self, pods: PodSet) -> Object:
-        cluster = self._cluster
-        growths = [pool.growth for pool in self.setup.pools if pool.growth]
-        namespace = cluster.access.namespace
-        return stand_ins.create(cluster.api, cluster.create, pods, namespace, self.setup.nodes, growths)
-
-    def _settle(self, *, partial: bool, available: bool = False) -> DeployState:
-        """Return the state once it has no failure and nothing waits. With `available`, its pods are ready."""
-        pause, self._since = self._cluster.growing_pause(), self._settings.clock.monotonic()
+        Raise once a failure has stood unchanged for the input `settle`, or at the input `timeout`.
+        """
+        pause = self._cluster.growing_pause()
+        self._changed_at = self._clock.monotonic()
         while True:
-            deployed = self._look()
-            running = self._observer.judged(self._cluster.as_if_running(deployed))
-            self._judge(running._replace(partial=partial))
-            if self._add_daemons_nodes(deployed):
+            look = self._round(start_all=until_ready)
+            if self._stand_ins.replace_finished_jobs(look) or self._add_nodes_for_daemons(look):
                 continue
-            is_placed = not (self.verdict.failures or self.verdict.waiting)
-            if is_placed and (not available or placement.is_available(running)):
-                return running
-            if not (is_placed or self.verdict.waiting) and self._has_stood(self._settings.settle):
+            is_ready = all(map(controllers.is_available, pod_sets(look.judged)))
+            if self.verdict.is_clear and (is_ready or not until_ready):
+                return look
+            is_stuck = self.verdict.failures and not self.verdict.waiting
+            if is_stuck and self._stood_for >= self._cluster.settings.settle:
                 raise self._failure()
             if not self._deadline.left:
-                limit = format_duration(self._deadline.seconds)
-                raise self._failure(f"Not settled within the timeout of {limit}.")
-            # Only a workload that is still rolling out waits for its pods to start, and each start is costly.
-            self._start_pods(
-                deployed if available or self.verdict.failures else placement.without_placed(deployed)
-            )
+                raise self._failure(
+                    f"Not settled within the timeout of {format_duration(self._deadline.seconds)}."
+                )
             pause()
 
-    def _look(self) -> DeployState:
-        self._looked_at = self._settings.clock.monotonic()
-        deployed = self._observer.look()
-        if lost := lost_pods.problems(deployed):
-            raise DeployFailed(failures.describe(Problem(), lost, self.setup))
-        deployed = self._simulator.tend(deployed)
-        growing = self._autoscaler.tend(deployed)
-        self.setup = self._autoscaler.setup
-        return deployed._replace(growing=growing)
+    def _round(self, *, start_all: bool) -> Look:
+        """Look, simulate, judge. Without `start_all`, only the pods start that something waits for."""
+        began = self._clock.monotonic()
+        look = self._observer.look(self._stand_ins.workloads)
+        if lost := lost_pods.failures(self._observer.past, look.pods):
+            raise DeployFailed(failures.describe("", lost, self.setup))
 
-    def _add_daemons_nodes(self, deployed: DeployState) -> bool:
-        """These come last, so that they draw no other pod to a pool that it would not have grown."""
-        return not self.verdict.waiting and self._autoscaler.add_for_daemons(deployed)
+        activity = self._simulator.tend(look)
 
-    def _judge(self, deployed: DeployState) -> None:
-        verdict = judge(self._observer.with_notes(deployed), self.setup)
+        verdict = judge_placement(look.judged, self.setup, activity)
         if verdict != self.verdict:
-            self.verdict, self._since = verdict, self._settings.clock.monotonic()
+            self.verdict, self._changed_at = verdict, self._clock.monotonic()
+        self._stood_for = began - self._changed_at
 
-    def _has_stood(self, seconds: float) -> bool:
-        return self._looked_at - self._since >= seconds
-
-    def _start_pods(self, deployed: DeployState) -> None:
-        self._observer.note_hooks(deployed)
-        if not deployed.changing:  # A pod that was just sent back to the scheduler must not start.
-            kubelet.update_pods(self._cluster.api, deployed, set(map(name_of, self.setup.nodes)))
+        self._needs.note_hooks(look)
+        if not activity.changing:  # A pod that was just sent back to the scheduler must not start.
+            self._simulator.run_kubelets(look, start_all=start_all or bool(verdict.failures))
         self._cluster.keep_alive()
+        return look
+
+    def _watch(self) -> bool:
+        """Play the cluster for a program that waits for it. Return False once that is in vain."""
+        look = self._round(start_all=True)
+        self._add_nodes_for_daemons(look)
+        self._simulator.address_load_balancers()
+        is_stuck = self._stood_for >= RUN_SETTLE_FACTOR * self._cluster.settings.settle
+        return not (self.verdict.failures and is_stuck)
+
+    def _add_nodes_for_daemons(self, look: Look) -> bool:
+        """These come last, so that they draw no other pod to a pool that it would not have grown."""
+        return not self.verdict.waiting and self._simulator.autoscaler.add_for_daemons(look)
+
+    # Helpers
+
+    def _operators(self) -> Operators:
+        return Operators(
+            self._cluster, self._deploy.kind, self.setup.expected, self._observer, self._stand_ins
+        )
+
+    def _with_needs(self, workloads: list[Workload]) -> list[Workload]:
+        self._needs.add_needs(workloads)
+        self._simulator.storage.add_mounts(workloads)
+        return workloads
+
+    def _forget_earlier_steps(self, look: Look) -> None:
+        """The verdict is only on the steps that follow."""
+        self._observer.forget_earlier_steps(look)
+        self._needs.forget_earlier_steps(look)
+        self._findings.clear()
 
     def _failure(self, lead: str = "") -> DeployFailed:
-        problems = [*self.verdict.failures, *map(Problem, self.verdict.waiting)]
-        return DeployFailed(failures.describe(Problem(lead), problems, self.setup))
+        """What is lacking may lie in something that was not judged, so the doubts are told too."""
+        told = [*self.verdict.failures, *self.verdict.waiting, *self.verdict.doubts]
+        return DeployFailed(failures.describe(lead, told, self.setup))
+
+    def _explained(self, fault: CommandFailed) -> DeployFailed:
+        """Add to a program's own error what the cluster shows. If the cluster is down, that is raised."""
+        look = self._round(start_all=False)
+        lead = Finding.failure(fault.message, cures=fault.cures)
+        if fault.waited and not self.verdict.failures:
+            lead = Finding.failure(lead, *self.verdict.waiting[:3], placement.unending_jobs(look.workloads))
+        return DeployFailed(failures.describe(lead, self.verdict.failures, self.setup), fault.kinds)
+
+    def _with_cures(self, lead: str, fault: DeployFailed) -> Failed:
+        cures = list(fault.cures)
+        if definitions.missing(self._cluster.api, fault.kinds):
+            cures.append(CRDS)
+        advice = failures.immutable_cure(fault.message) if self._deploy.upgrade else ""
+        failure = Finding.failure(lead, fault.message, advice, cures=cures)
+        advised = failures.with_cures(failure, self.setup.expected.assumed)
+        return Failed(advised.sentence, file=fault.file, line=fault.line)

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 
 from steadyci.core import files
 from steadyci.core.redactor import Redactor
-from steadyci.kwok.clusters import own_nodes
-from steadyci.kwok.clusters.cluster import Cluster
+from steadyci.kwok.cluster import own_nodes
+from steadyci.kwok.cluster.cluster import Cluster
 from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.objects import EVENTS, PODS, WORKLOADS, Object, uid
 

@@ -8,7 +8,7 @@ from steadyci.core import event as events
 from steadyci.core.errors import Dependency, Failed, Transient
 from steadyci.core.event import Event
 from steadyci.core.retry import Policy
-from steadyci.kwok.deployers.tools import is_outage
+from steadyci.kwok.deploy.tools import is_outage
 from steadyci.kwok.paths import OldTree
 from steadyci.kwok.selection.changes import git
 
@@ -17,11 +17,14 @@ _TOKEN = "STEADYCI_GIT_TOKEN"
 _HELPER = f'!f() {{ test "$1" != get || printf "username=x-access-token\\npassword=%s\\n" "${_TOKEN}"; }}; f'
 
 
-def export(ref: str, folder: str, token: str, env: Mapping[str, str], policy: Policy) -> OldTree | str:
-    """Return a sentence for the summary if this run has no base."""
+class NoBase(Exception):
+    """This run has nothing before it to upgrade from. Its message says so, for the summary."""
+
+
+def export(ref: str, folder: str, token: str, env: Mapping[str, str], policy: Policy) -> OldTree:
     event = events.current(env)
     if ref == BASE and event.name and not (_is_change(event) or _pushed_over(event)):
-        return f"No upgrade was tested, because this run ({event.name}) has no base."
+        raise NoBase(f"No upgrade was tested, because this run ({event.name}) has no base.")
     if ref.startswith(("-", "+")) or re.search(r"[:*\s]|\.\.", ref):
         raise Failed(f"Input upgrade-from is {ref!r}, which is no path here and no git ref. Correct it.")
 

@@ -1,112 +1,151 @@
 """Does what a deploy's autoscalers and queues would, and finds the pods that its operators would make."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
-from steadyci.kwok.clusters.cluster import Cluster
-from steadyci.kwok.kube import fit, pod_sets
+from steadyci.gate.finding import Finding, Level
+from steadyci.kwok.cluster import helm_release
+from steadyci.kwok.cluster.cluster import Cluster
+from steadyci.kwok.kube import fit, references
 from steadyci.kwok.kube.objects import (
     JOBS,
     NAMESPACES,
     WORKLOADS,
     Object,
+    as_mapping,
     is_hook,
-    job_width,
     labels,
     short_title,
     title,
-    uid,
 )
-from steadyci.kwok.kube.operators import kueue, scalers
-from steadyci.kwok.kube.pod_sets import PodSet
-from steadyci.kwok.model import DeployFailed, DeployKind, Expected, Problem
-from steadyci.kwok.run import workloads
+from steadyci.kwok.model import DeployFailed, DeployKind, Expected
+from steadyci.kwok.run import deploy_objects
 from steadyci.kwok.run.observer import Observer
 from steadyci.kwok.simulate import stand_ins
+from steadyci.kwok.simulate.stand_ins import StandIns
+from steadyci.kwok.workloads import controllers, custom, kueue, scalers
+from steadyci.kwok.workloads.scalers import Floor
+from steadyci.kwok.workloads.workload import Maker, Workload
 
-
-class StandIns(NamedTuple):
-    """`lasting` pods must all fit at once. Each of the `turns` must fit beside them, one at a time."""
-
-    lasting: list[PodSet]
-    turns: list[Sequence[PodSet]]
+_RESOURCES = {resource.kind: resource for resource in WORKLOADS}
 
 
 class Operators:
-    """Building one raises each autoscaler's target to its floor, and suspends each queued Job."""
+    """Building one reads what a step has made, and changes nothing. `doubts` are those that then arise."""
 
-    def __init__(self, cluster: Cluster, expected: Expected, observer: Observer, kind: DeployKind) -> None:
+    def __init__(
+        self, cluster: Cluster, kind: DeployKind, expected: Expected, observer: Observer, pods: StandIns
+    ) -> None:
         self._cluster = cluster
         self._expected = expected
         self._observer = observer
-        found = workloads.find(cluster, kind)
-        self._queues = kueue.Queues(found.unserved)
-        made = observer.workloads(WORKLOADS if found.autoscalers or found.unserved else [JOBS])
-        custom = [pod_sets.with_borrowed_template(each, made, expected.kinds) for each in found.unserved]
-        self._found = found._replace(unserved=self._raise_floors([*found.autoscalers, *custom], made, custom))
-        # The user's own cluster may have a Kueue, which then decides.
-        jobs = [each for each in made if each["kind"] == JOBS.kind and cluster.private and not is_hook(each)]
-        self._jobs = [each for each in jobs if self._queues.queue_of(each) and observer.is_judged(each)]
-        observer.set_queued(self._jobs)
-        for job in self._jobs:
-            cluster.api.patch(JOBS.path_of(job), {"spec": {"suspend": True}})
-
-    def stand_ins(self) -> StandIns:
-        found = StandIns([], [])
-        held = [
-            pod_sets.read(each, self._expected.kinds) for each in self._observer.note_workloads(self._found)
+        self._stand_ins = pods
+        self._found = deploy_objects.find(cluster, kind)
+        self._queues = kueue.Queues(self._found.unserved)
+        may_name_controllers = self._found.autoscalers or self._found.unserved
+        self._controllers = observer.controllers(WORKLOADS if may_name_controllers else [JOBS])
+        self._custom = [
+            custom.with_borrowed_template(item, self._controllers, expected.kinds)
+            for item in self._found.unserved
         ]
-        queued = ([PodSet(job, "", job["spec"]["template"], job_width(job))] for job in self._jobs)
-        for sets, is_apart in (
-            *((each.sets, each.apart) for each in held),
-            *((each, True) for each in queued),
-        ):
-            if sets and self._queues.queue_of(sets[0].owner):
-                is_apart |= kueue.is_batch(sets[0].owner)
-                sets = self._admitted(sets)
-            if sets and is_apart:
-                found.turns.append(sets)
-            else:
-                found.lasting.extend(sets)
+        self.doubts: list[Finding] = []
+
+    @property
+    def promised_secrets(self) -> set[tuple[str, str]]:
+        return references.promised_secrets([*self._found.unserved, *self._found.served])
+
+    def raise_to_floors(self) -> None:
+        """Give each autoscaler's target the fewest replicas that it would ever have."""
+        possible_scalers = [*self._found.autoscalers, *self._custom]
+        for floor in scalers.floors(possible_scalers, [*self._controllers, *self._custom]):
+            if floor.target is None:
+                self._doubt_target(floor)
+            elif floor.raises:
+                said = f"{title(floor.scaler)} raises it to {floor.replicas} replicas."
+                self._observer.note_raised(floor.target, said)
+                self._scale(floor.target, floor.replicas)
+
+    def suspend_queued_jobs(self) -> list[Workload]:
+        """Return them, for stand-ins to take their turns. The user's own cluster may have a real Kueue."""
+        if not self._cluster.private:
+            return []
+        queued = []
+        for job in self._controllers:
+            is_plain_job = job["kind"] == JOBS.kind and not is_hook(job)
+            if is_plain_job and self._queues.queue_of(job) and self._observer.is_judged(job):
+                self._cluster.api.patch(JOBS.path_of(job), {"spec": {"suspend": True}})
+                queued.append(stand_ins.of_job(job, lasts=False))
+        return queued
+
+    def unserved_workloads(self) -> list[Workload]:
+        """Return the CronJobs and custom resources. Each has its idle templates tried."""
+        found = []
+        for item in filter(self._observer.is_judged, self._custom):
+            workload = custom.read(item, self._expected.kinds)
+            workload.trials = [self._stand_ins.trial(pod_set) for pod_set in workload.idle]
+            found.append(workload)
         return found
 
-    def _admitted(self, sets: list[PodSet]) -> list[PodSet]:
-        api, namespace = self._cluster.api, self._cluster.access.namespace
-        home = api.call("GET", NAMESPACES.path(name=sets[0].owner["metadata"].get("namespace") or namespace))
-        checked = [stand_ins.checked(api, each, namespace) for each in sets]
-        admission = self._queues.admit(checked, labels(home))
-        if admission.refusal and not self._expected.assumed.has(admission.about):
-            accept = f"If the real queue differs, add `assume: {admission.about}`."
-            raise DeployFailed(Problem.of(admission.refusal, accept))
-        if admission.unknown:
-            self._observer.doubts.append((admission.about, admission.unknown))
-        return list(admission.sets)
+    def admit(self, workload: Workload) -> None:
+        """If it is in a queue, give its pods their flavors, or raise because it would wait for ever."""
+        if not (workload.sets and self._queues.queue_of(workload.item)):
+            return
+        if kueue.is_batch(workload.item):
+            workload.lasts = False
+        name = workload.item["metadata"].get("namespace") or self._cluster.access.namespace
+        namespace = self._cluster.api.call("GET", NAMESPACES.path(name=name))
+        decision = self._queues.admit(list(map(self._stand_ins.checked, workload.sets)), labels(namespace))
+        workload.sets = decision.sets
+        finding = decision.finding
+        if finding and finding.level is Level.DOUBT:
+            self.doubts.append(finding)
+        elif finding and not self._expected.assumed.has(finding.object):
+            accept = f"If the real queue differs, add `assume: {finding.object}`."
+            raise DeployFailed(Finding.failure(finding, accept, about=finding.object))
 
-    def _raise_floors(self, objects: list[Object], made: list[Object], custom: list[Object]) -> list[Object]:
-        """Return the custom resources with their new replicas, which no operator needs stored."""
-        raised = {uid(each): each for each in custom}
-        resources = {each.kind: each for each in WORKLOADS}
-        for scaler, name, target, replicas, raises in sorted(
-            scalers.floors(objects, [*made, *custom]), key=lambda each: each.replicas
-        ):
-            if not target and self._cluster.private and self._observer.is_judged(scaler):
-                said = f"{title(scaler)} scales {name}, which the deploy does not make"
-                self._observer.doubts.append((short_title(scaler), f"{said}, so its floor was not tested."))
-            if not (target and raises):
-                continue
-            self._observer.raised[title(target)] = f"{title(scaler)} raises it to {replicas} replicas."
-            if uid(target) in raised:
-                spec = target.get("spec")
-                raised[uid(target)] = {
-                    **target,
-                    "spec": {**(spec if isinstance(spec, dict) else {}), "replicas": replicas},
-                }
-            elif "replicas" in target["spec"] and self._may_scale(target):
-                self._cluster.api.patch(
-                    resources[target["kind"]].path_of(target), {"spec": {"replicas": replicas}}
-                )
-        return list(raised.values())
+    def served_workloads(self) -> list[Workload]:
+        """Return the custom resources that are left to the user's own operators."""
+        found = []
+        for item in filter(self._observer.is_judged, self._found.served):
+            workload = custom.read(item, self._expected.kinds)
+            workload.maker = Maker.OPERATOR
+            found.append(workload)
+        return found
 
-    def _may_scale(self, workload: Object) -> bool:
-        """Beside a script's workloads there may be someone else's, whose pods are for real nodes."""
-        return self._cluster.private or fit.tolerates_simulated_nodes(workload)
+    def hooks_not_run(self) -> list[Workload]:
+        """Return Helm's tests and the like, each with its template tried."""
+        found = []
+        for release in filter(self._observer.is_judged, self._found.releases):
+            for item in helm_release.not_run(release):
+                found.append(Workload(item))
+                self._try_templates(found[-1])
+        return found
+
+    def try_if_idle(self, workload: Workload) -> None:
+        """Try a template that has made no pod: there are no replicas, or its update is left to a person."""
+        if workload.maker is not Maker.KUBERNETES:
+            return
+        (pod_set,) = workload.sets
+        has_no_pods = not pod_set.pods and not pod_set.is_daemon
+        was_upgraded = self._observer.is_from_earlier_step(workload)
+        if has_no_pods or (was_upgraded and controllers.is_updated_by_hand(workload.item)):
+            self._try_templates(workload)
+
+    def _try_templates(self, workload: Workload) -> None:
+        idle = custom.read(workload.item, self._expected.kinds).idle
+        workload.trials = [self._stand_ins.trial(pod_set) for pod_set in idle]
+
+    def _doubt_target(self, floor: Floor) -> None:
+        if self._cluster.private and self._observer.is_judged(floor.scaler):
+            said = f"{title(floor.scaler)} scales {floor.name}, which the deploy does not make"
+            self.doubts.append(
+                Finding.doubt(short_title(floor.scaler), f"{said}, so its floor was not tested.")
+            )
+
+    def _scale(self, target: Object, replicas: int) -> None:
+        if any(target is item for item in self._custom):  # No operator would read it, so it is not stored.
+            target["spec"] = {**as_mapping(target.get("spec")), "replicas": replicas}
+            return
+        # Beside a script's workloads there may be someone else's, whose pods are for real nodes.
+        is_ours = self._cluster.private or fit.tolerates_simulated_nodes(target)
+        if is_ours and "replicas" in target["spec"]:
+            self._cluster.api.patch(
+                _RESOURCES[target["kind"]].path_of(target), {"spec": {"replicas": replicas}}
+            )

@@ -9,13 +9,14 @@ from steadyci.core.errors import Failed, FaultList, Unavailable, Unmapped
 from steadyci.core.runtime import Runtime
 from steadyci.core.text import format_duration, join_some, plural
 from steadyci.gate import junit, results
-from steadyci.gate.doubt import Doubt, show_doubts
+from steadyci.gate.finding import Finding, show_doubts
 from steadyci.gate.pair import Pair
 from steadyci.gate.results import Result
 from steadyci.kwok.kube import nodes
 from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, Case, Cases
 from steadyci.kwok.verdict import failures
-from steadyci.kwok.verdict.placement import Placed, PoolUse
+from steadyci.kwok.verdict.judge import Verdict
+from steadyci.kwok.verdict.seating import Placed
 
 _PODS_SHOWN = 20
 _CELLS = {"ok": "pass", "failed": "FAIL", "unavailable": "outage"}
@@ -47,39 +48,29 @@ class SuiteReport:
             self._report.heading(self._label(case.pair))
         self._report.info(f"Testing case {len(self._done) + 1} of {len(self._cases.due)}.")
 
-    def passed(
-        self,
-        case: Case,
-        placed: Sequence[Placed],
-        doubts: Sequence[Doubt],
-        notes: Sequence[str],
-        pools: Sequence[PoolUse] = (),
-    ) -> None:
-        reason = (
-            f"{plural(len(placed), 'pod')} bound to {plural(len({each.node for each in placed}), 'node')}."
-        )
-        seconds = self._clock.monotonic() - self._started
+    def passed(self, case: Case, verdict: Verdict) -> None:
+        label, seconds = self._label(case.pair), self._clock.monotonic() - self._started
+        used_nodes = {placed.node for placed in verdict.placed}
+        reason = f"{plural(len(verdict.placed), 'pod')} bound to {plural(len(used_nodes), 'node')}."
         with self._details():
             self._report.paragraph(f"Passed in {format_duration(seconds)}: {reason}")
-            self._show_pods(case, placed)
-        self._record(Result(case.pair, "ok", reason, seconds, doubts=doubts))
+            self._show_pods(case, verdict.placed)
+        self._record(Result(case.pair, "ok", reason, seconds, doubts=verdict.doubts))
         if any(pool.origin == "cluster" for pool in case.pools):
-            self._pools += [(self._label(case.pair), *each) for each in pools]
-        for note in notes:
-            self._notes.setdefault(note, []).append(self._label(case.pair))
+            self._pools += [(label, *use) for use in verdict.pools]
+        for note in verdict.notes:
+            self._notes.setdefault(note.sentence, []).append(label)
 
-    def failed(
-        self, case: Case, fault: Failed, placed: Sequence[Placed] = (), doubts: Sequence[Doubt] = ()
-    ) -> None:
-        fault = Failed(self._report.quote(fault.message), file=fault.file, line=fault.line)
-        self._faults.add(
-            Failed(f"{self._label(case.pair)}: {fault.message}", file=fault.file, line=fault.line)
-        )
+    def failed(self, case: Case, fault: Failed, verdict: Verdict) -> None:
+        said = self._report.quote(fault.message)
+        fault = Failed(said, file=fault.file, line=fault.line)
+        self._faults.add(Failed(f"{self._label(case.pair)}: {said}", file=fault.file, line=fault.line))
         with self._details():
             self._report.info(f"Failed: {fault}")
             self._report.summarize_failure(f"Failed: {fault}")
-            self._show_pods(case, placed)
+            self._show_pods(case, verdict.placed)
         seconds = self._clock.monotonic() - self._started
+        doubts = verdict.doubts if verdict.is_clear else []  # Only `strict` fails a case for its doubts.
         self._record(Result(case.pair, "failed", str(fault), seconds, doubts=doubts))
 
     def stopped(self, error: Failed | Unavailable) -> None:
@@ -97,19 +88,15 @@ class SuiteReport:
     def publish(self) -> None:
         """A recipe has passed only if it did with every deployer."""
         order = {case.pair: place for place, case in enumerate(self._cases.due)}
-        done = sorted(self._done.values(), key=lambda each: order.get(each.pair, -1))
+        done = sorted(self._done.values(), key=lambda result: order.get(result.pair, -1))
         skipped = self._cases.skipped
-        cut = [
-            Result(e.pair, "failed", "It was not tested.")
-            for e in self._cases.due
-            if e.pair not in self._done
-        ]
-        unproven = {each.pair.recipe for each in (*done, *cut) if each.verdict != "ok"}
+        cut = [Result(pair, "failed", "It was not tested.") for pair in order if pair not in self._done]
+        unproven = {result.pair.recipe for result in (*done, *cut) if result.verdict != "ok"}
         self._report.output(
-            passed=_names([each for each in done if each.pair.recipe not in unproven]),
-            failed=_names([each for each in done if each.verdict in ("failed", "unmapped")]),
+            passed=_names([result for result in done if result.pair.recipe not in unproven]),
+            failed=_names([result for result in done if result.verdict in ("failed", "unmapped")]),
             skipped=_names(skipped),
-            doubts=[{"case": each.pair.recipe, **doubt._asdict()} for each in done for doubt in each.doubts],
+            doubts=[{"case": r.pair.recipe, **doubt.as_json()} for r in done for doubt in r.doubts],
         )
         self._write_junit([*done, *cut], skipped)
         if self._as_grid:
@@ -120,12 +107,14 @@ class SuiteReport:
         self._show_remarks(done)
         if skipped:
             self._report.heading("Skipped")
-            self._report.table(("Recipe", "Why"), {each.pair.recipe: each.reason for each in skipped}.items())
+            self._report.table(
+                ("Recipe", "Why"), {result.pair.recipe: result.reason for result in skipped}.items()
+            )
 
     def conclude(self) -> str:
         """Return the reason for a pass, or raise what stands against one."""
         if self._cases.unmapped:
-            gaps = {each.pair.recipe: each.reason for each in self._cases.unmapped}
+            gaps = {result.pair.recipe: result.reason for result in self._cases.unmapped}
             raise Unmapped(" ".join(f"Recipe {name}: {reason}" for name, reason in gaps.items()))
         self._faults.raise_any()
         passed, skipped = len(_names(list(self._done.values()))), len(_names(self._cases.skipped))
@@ -134,13 +123,13 @@ class SuiteReport:
                 f"Nothing was tested: no recipe has profiles, and {skipped} skipped for want of them. "
                 "Add profiles, or check the inputs root and profiles."
             )
-        doubts = {doubt for each in self._done.values() for doubt in each.doubts}
+        doubts = {doubt for result in self._done.values() for doubt in result.doubts}
         verb = f"passed with {plural(len(doubts), 'doubt')}" if doubts else "passed"
-        if self._as_grid:
-            return f"{plural(passed, 'case')} {verb}" + (
-                f", {plural(skipped, 'recipe')} skipped." if skipped else "."
-            )
-        return f"{plural(passed, 'recipe')} {verb}, {skipped} skipped."
+        if not self._as_grid:
+            return f"{plural(passed, 'recipe')} {verb}, {skipped} skipped."
+        if skipped:
+            return f"{plural(passed, 'case')} {verb}, {plural(skipped, 'recipe')} skipped."
+        return f"{plural(passed, 'case')} {verb}."
 
     def _details(self) -> contextlib.AbstractContextManager[None]:
         return self._report.log_only() if self._as_grid else contextlib.nullcontext()
@@ -151,7 +140,7 @@ class SuiteReport:
 
     def _record(self, result: Result) -> None:
         quote = self._report.quote
-        doubts = [Doubt(*map(quote, each)) for each in result.doubts]
+        doubts = [Finding.doubt(quote(doubt.object), quote(doubt.sentence)) for doubt in result.doubts]
         self._done[result.pair] = result._replace(reason=quote(result.reason), doubts=doubts)
         results.write(self._folder, self._done[result.pair], self._env)
 
@@ -159,7 +148,7 @@ class SuiteReport:
         files.write_atomic(os.path.join(self._folder, "junit.xml"), junit.render(done, skipped))
 
     def _show_pods(self, case: Case, placed: Sequence[Placed]) -> None:
-        types = {nodes.name_of(each): nodes.instance_type(each) for pool in case.pools for each in pool.nodes}
+        types = {nodes.name_of(node): nodes.instance_type(node) for pool in case.pools for node in pool.nodes}
         by_node: dict[str, list[str]] = {}
         for node, pod, gpus in placed:
             by_node.setdefault(node, []).append(f"{pod} ({gpus} GPU)" if gpus else pod)
@@ -172,10 +161,10 @@ class SuiteReport:
 
     def _show_remarks(self, done: Sequence[Result]) -> None:
         """What is true of several cases is said once. A failed case has told its doubts already."""
-        passed = {self._label(each.pair): each.doubts for each in done if each.verdict == "ok"}
+        passed = {self._label(result.pair): result.doubts for result in done if result.verdict == "ok"}
         for doubt, cases in show_doubts(self._report, passed).items():
             advice = failures.advice([doubt.object], "To accept that")
-            self._report.warning(f"Doubt in {join_some(cases, 3)}: {doubt.reason} {advice}")
+            self._report.warning(f"Doubt in {join_some(cases, 3)}: {doubt.sentence} {advice}")
         if self._notes:
             self._report.heading("Notes")
             rows = [(join_some(cases, 5), note) for note, cases in self._notes.items()]
@@ -201,4 +190,4 @@ def _cell(result: Result) -> str:
 
 
 def _names(listed: Sequence[Result]) -> list[str]:
-    return list(dict.fromkeys(each.pair.recipe for each in listed))
+    return list(dict.fromkeys(result.pair.recipe for result in listed))

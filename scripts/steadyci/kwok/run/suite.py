@@ -11,27 +11,27 @@ from steadyci.core import processes, secrets, signals
 from steadyci.core.errors import Failed, SteadyError, Unavailable, Unmapped
 from steadyci.core.retry import Policy
 from steadyci.core.runtime import Runtime
-from steadyci.core.text import join_some
 from steadyci.gate import results
+from steadyci.gate.finding import Finding
 from steadyci.gate.results import Result
 from steadyci.kwok import facts, folders
-from steadyci.kwok.clusters import programs
-from steadyci.kwok.clusters.cluster import Cluster, ClusterSettings
-from steadyci.kwok.clusters.control_plane import ControlPlane
-from steadyci.kwok.clusters.private_cluster import PrivateCluster
-from steadyci.kwok.clusters.user_cluster import SET_DISPOSABLE, UserCluster
-from steadyci.kwok.deployers.definitions import Assuming
-from steadyci.kwok.deployers.deployer import Deploy
-from steadyci.kwok.deployers.steps import DeploySettings, Steps, without_upgrade
-from steadyci.kwok.deployers.tools import Tools
-from steadyci.kwok.hardware import clouds, nvidia, our_choices
+from steadyci.kwok.cluster import programs
+from steadyci.kwok.cluster.cluster import Cluster, ClusterSettings
+from steadyci.kwok.cluster.control_plane import ControlPlane
+from steadyci.kwok.cluster.private_cluster import PrivateCluster
+from steadyci.kwok.cluster.user_cluster import SET_DISPOSABLE, UserCluster
+from steadyci.kwok.deploy.deployer import OLD_VERSION
+from steadyci.kwok.deploy.steps import DeploySettings, Steps
+from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube import api, kubeconfig
-from steadyci.kwok.kube.operators import kinds
-from steadyci.kwok.model import CRDS, SCHEDULER, Admission, CaseSetup, DeployFailed, Expected
+from steadyci.kwok.model import SCHEDULER, Admission, CaseSetup, Expected
+from steadyci.kwok.pools import clouds, nvidia, our_choices
 from steadyci.kwok.run import diagnostics, old_tree
-from steadyci.kwok.run.case import CaseRun, OldVersionFailed
+from steadyci.kwok.run.case import CaseOutcome, tested
 from steadyci.kwok.run.report import SuiteReport
 from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, Case, CaseSettings, gather
+from steadyci.kwok.verdict.judge import Verdict
+from steadyci.kwok.workloads import kinds
 
 _DOWNLOAD_DELAYS = [5.0, 20.0]
 _DOWNLOAD_LIMIT = 900
@@ -103,13 +103,15 @@ def _fail_older_results(suite: SuiteSettings, runtime: Runtime, fault: SteadyErr
     """A pass that an earlier step left must not stand for what can no longer even be read."""
     named = [*suite.cases.recipes, *(pair.recipe for pair in suite.cases.pairs)]
     wanted = {(folders.stem(name) or name).lower() for name in named} | {name.lower() for name in named}
-    for older, _, _ in results.read_folder(suite.results, runtime.env).filed:
-        recipe, deployer = older.pair
-        if deployer in suite.cases.deployers_in_use and (
-            not wanted or wanted & {recipe.lower(), recipe.lower().partition(":")[0]}
-        ):
-            failed = Result(older.pair, "failed", runtime.report.quote(str(fault)))
-            results.write(suite.results, failed, runtime.env)
+    for filed in results.read_folder(suite.results, runtime.env).filed:
+        pair = filed.result.pair
+        name = pair.recipe.lower()
+        subject, _, _ = name.partition(":")
+        is_wanted = not wanted or name in wanted or subject in wanted
+        if is_wanted and pair.deployer in suite.cases.deployers_in_use:
+            results.write(
+                suite.results, Result(pair, "failed", runtime.report.quote(str(fault))), runtime.env
+            )
 
 
 def _by_cloud(cases: Sequence[Case]) -> list[Case]:
@@ -131,102 +133,72 @@ class _Suite:
         self._report = report
         self._scratch = stack.enter_context(processes.scratch(runtime.env))
         self._keep = suite.keep
-        downloads = Policy.within(_DOWNLOAD_LIMIT, _DOWNLOAD_DELAYS, runtime)
-        needed = [*([] if suite.kubeconfig else programs.CHECKSUMS), *suite.deploy.programs()]
-        found = programs.find(runtime.env, downloads, runtime.report.info, needed)
-        self._cluster = self._open_cluster(found, stack)
+        self._downloads = Policy.within(_DOWNLOAD_LIMIT, _DOWNLOAD_DELAYS, runtime)
+        needed = suite.deploy.programs()
+        if not suite.kubeconfig:
+            needed = [*programs.CHECKSUMS, *needed]
+        self._programs = programs.find(runtime.env, self._downloads, runtime.report.info, needed)
+        self._cluster = self._open_cluster(stack)
 
-        def find(name: str) -> str:
-            if name not in found:
-                found.update(programs.find(runtime.env, downloads, runtime.report.info, [name]))
-            return found[name]
-
-        fetches, root = (
-            Policy.within(_DOWNLOAD_LIMIT, suite.retry_delays, runtime),
-            suite.cases.catalogue.root,
-        )
-        ref, folder = suite.deploy.old_ref(root), os.path.join(self._scratch, "old")
-        old = ref and old_tree.export(ref, folder, suite.token, runtime.env, fetches)
-        self._notes, tree = ([old] if old else [], None) if isinstance(old, str) else ([], old)
-        self._steps = Steps(
-            suite.deploy, Tools(find, fetches, runtime), self._scratch, root, suite.timeout, tree
-        )
+        fetches = Policy.within(_DOWNLOAD_LIMIT, suite.retry_delays, runtime)
+        root = suite.cases.catalogue.root
+        self._notes: list[Finding] = []
+        tree = None
+        if ref := suite.deploy.old_ref(root):
+            try:
+                tree = old_tree.export(ref, f"{self._scratch}/old", suite.token, runtime.env, fetches)
+            except old_tree.NoBase as why:
+                self._notes.append(Finding.note(OLD_VERSION, str(why)))
+        tools = Tools(self._program, fetches, runtime)
+        self._steps = Steps(suite.deploy, tools, self._scratch, root, suite.timeout, tree)
 
     def test_all(self, cases: Sequence[Case]) -> None:
-        for case in _by_cloud(cases) if self._cluster.private else cases:
+        if self._cluster.private:
+            cases = _by_cloud(cases)
+        for case in cases:
             self._report.begin(case)
             try:
-                install, upgrade = self._steps.of_case(case.words, case.values)
+                deploy = self._steps.of_case(case.words, case.values)
             except Failed as fault:
-                self._report.failed(case, fault)
+                self._report.failed(case, fault, Verdict())
                 continue
-            try:
-                self._test(case, upgrade or install)
-            except OldVersionFailed as fault:
-                self._runtime.report.info("The old version is broken, so the new one is installed alone.")
-                self._test(
-                    case, without_upgrade(install, f"The old version is itself broken: {fault.message}")
-                )
+            deploy = deploy._replace(findings=[*deploy.findings, *self._notes])
+            # The result is recorded before the cluster is cleaned, so that trouble there hides no failure.
+            with tested(self._cluster, self._setup(case), deploy) as outcome:
+                self._record(case._replace(pools=outcome.setup.pools), outcome)
 
-    def _test(self, case: Case, deploy: Deploy) -> None:
-        """Record its result. A program shows the kinds that it lacks by failing, so this may take tries."""
-        if self._suite.expected.assumed.has(CRDS):
-            assuming = functools.partial(Assuming, described=self._suite.expected.kinds)
-            deploy = deploy._replace(
-                steps=list(map(assuming, deploy.steps)),
-                before=list(map(assuming, deploy.before)),
-                old=deploy.old and assuming(deploy.old),
-            )
-        while not self._try(case, deploy):
-            pass
-
-    def _try(self, case: Case, deploy: Deploy) -> bool:
-        """Return False if no result was recorded, because there are more kinds to assume."""
-        cluster, expected = self._cluster, self._suite.expected
-        pools, cloud = (
-            [nvidia.with_assumed(pool, expected.assumed) for pool in case.pools],
-            clouds.of(case.service),
-        )
+    def _setup(self, case: Case) -> CaseSetup:
+        expected = self._suite.expected
+        pools = [nvidia.with_assumed(pool, expected.assumed) for pool in case.pools]
+        cloud = clouds.of(case.service)
         schedulers = (*facts.load("kinds")["schedulers"], *expected.assumed.names(SCHEDULER))
-        setup = CaseSetup(
+        return CaseSetup(
             pools,
             cloud._replace(admission=cloud.admission._replace(schedulers=schedulers)),
             expected._replace(gpu_pod=expected.gpu_pod and case.names_accelerator),
-            cluster.private,
+            self._cluster.private,
             our_choices.explainer(case.service, pools, type_named=case.type_named),
         )
-        run = CaseRun(cluster, setup, deploy)
-        details = os.path.join(self._suite.results, results.file_stem(case.pair))
-        # The result is recorded before the cluster is cleaned, so that trouble there hides no failure.
-        with cluster.use(setup.nodes, deploy.kind, setup.cloud):
-            try:
-                run.test()
-            except Failed as fault:
-                if (
-                    isinstance(fault, DeployFailed)
-                    and isinstance(run.step, Assuming)
-                    and run.step.learn(fault.kinds)
-                ):
-                    names = join_some(sorted(each.name for each in fault.kinds))
-                    self._runtime.report.info(f"Deploying again, with assumed definitions of {names}.")
-                    return False
-                if isinstance(fault, OldVersionFailed):
-                    raise
-                self._report.failed(
-                    case._replace(pools=run.setup.pools), fault, run.verdict.placed, run.verdict.doubts
-                )
-                self._save_details(details)
-                self._hold(case)
-            else:
-                cluster.confirm()
-                diagnostics.discard(details)
-                verdict, grown = run.verdict, case._replace(pools=run.setup.pools)
-                self._report.passed(
-                    grown, verdict.placed, verdict.doubts, [*verdict.notes, *self._notes], verdict.pools
-                )
-        return True
 
-    def _open_cluster(self, found: dict[str, str], stack: contextlib.ExitStack) -> Cluster:
+    def _record(self, case: Case, outcome: CaseOutcome) -> None:
+        details = os.path.join(self._suite.results, results.file_stem(case.pair))
+        if outcome.fault:
+            self._report.failed(case, outcome.fault, outcome.verdict)
+            self._save_details(details)
+            self._hold(case)
+        else:
+            self._cluster.confirm()
+            diagnostics.discard(details)
+            self._report.passed(case, outcome.verdict)
+
+    def _program(self, name: str) -> str:
+        """Return its path, and fetch it at its first need."""
+        if name not in self._programs:
+            env, _, report = self._runtime
+            self._programs |= programs.find(env, self._downloads, report.info, [name])
+        return self._programs[name]
+
+    def _open_cluster(self, stack: contextlib.ExitStack) -> Cluster:
         suite, (env, clock, report) = self._suite, self._runtime
         connect = functools.partial(
             api.connect,
@@ -238,7 +210,7 @@ class _Suite:
         if suite.kubeconfig:
             access = kubeconfig.read(suite.kubeconfig, self._scratch)
             return UserCluster(access, settings, stack, disposable=suite.disposable)
-        plane = ControlPlane(found, env, clock)
+        plane = ControlPlane(self._programs, env, clock)
         stack.callback(plane.stop)
         return PrivateCluster(plane, settings)
 

@@ -9,10 +9,10 @@ from steadyci.core.text import join_some, plural
 from steadyci.gate.pair import Pair
 from steadyci.gate.results import Result
 from steadyci.kwok.chart import ChartSettings
-from steadyci.kwok.hardware import pools
-from steadyci.kwok.hardware.cluster_files import clusters
 from steadyci.kwok.kube.nodes import instance_type
-from steadyci.kwok.model import NodePool
+from steadyci.kwok.pools import fixed
+from steadyci.kwok.pools.cluster_files import clusters
+from steadyci.kwok.pools.node_pool import NodePool
 from steadyci.kwok.selection import hardware
 from steadyci.kwok.selection.catalogue import CatalogueSettings, Hardware, load, require, select
 from steadyci.kwok.selection.coverage import RecipeStatus
@@ -101,8 +101,8 @@ def gather(wanted: CaseSettings, report: Report, *, kwok_taint: bool) -> Cases:
         key = (on.match.system.path, on.match.gpu.path)
         with faults.collect():
             if key not in rendered:
-                rendered[key] = pools.build(
-                    pools.of_match(on.match, *wanted.node_counts), kwok_taint=kwok_taint
+                rendered[key] = fixed.build(
+                    fixed.of_match(on.match, *wanted.node_counts), kwok_taint=kwok_taint
                 )
             add_cases((subject, on.service, on.accelerator), deployer, rendered[key], names_accelerator)
 

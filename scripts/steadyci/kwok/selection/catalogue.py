@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from steadyci.core.errors import Failed, FaultList, Unmapped
 from steadyci.core.report import Report
-from steadyci.kwok.hardware.profiles import Match, Profiles
+from steadyci.kwok.pools.profiles import Match, Profiles
 from steadyci.kwok.selection import coverage
 from steadyci.kwok.selection.coverage import CoverageRules, RecipeStatus
 from steadyci.kwok.selection.recipes import Recipes

@@ -110,7 +110,7 @@ def _plan_hardware(settings: ClassifySettings, runtime: Runtime) -> str:
 def _subjects(settings: ClassifySettings) -> dict[str, tuple[str, str]]:
     """Return each service and accelerator by name. A plan of recipes is spared both imports."""
     if settings.clusters:
-        from steadyci.kwok.hardware.cluster_files import clusters
+        from steadyci.kwok.pools.cluster_files import clusters
 
         described = clusters.select(settings.clusters, settings.catalogue.root)
         return {name: (each.service, each.accelerator) for name, each in described.items()}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
 from steadyci.core.errors import Unmapped
-from steadyci.kwok.hardware.profiles import Match, Profiles
+from steadyci.kwok.pools.profiles import Match, Profiles
 from steadyci.kwok.selection.overlays import Overlay
 
 Status = Literal["testable", "unmapped", "unsupported", "no service"]

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from steadyci.core.errors import Failed, FaultList
-from steadyci.core.fields import Fields
 from steadyci.core.text import did_you_mean
-from steadyci.core.yamlfile import Map
-from steadyci.kwok.hardware.profiles import BUILTIN, BUILTIN_FOLDER, Match, Profile, Profiles, first
+from steadyci.kwok.pools import catalog
+from steadyci.kwok.pools.builtin import BuiltinMachine
+from steadyci.kwok.pools.profiles import BUILTIN, Match, Profile, Profiles, first, of_builtin
 from steadyci.kwok.selection.catalogue import CatalogueSettings, Hardware, checked_root
 
 
@@ -17,44 +17,36 @@ def select(patterns: Sequence[str], settings: CatalogueSettings) -> dict[str, Ha
     """Return the hardware that the patterns match, by name and in their order."""
     faults = FaultList()
     library = Profiles(checked_root(settings), _folders(settings), faults)
-    profiles = [
-        each
-        for service in _services(library)
-        for each in sorted(library.of(service), key=lambda each: each.accelerator)
-        if each.accelerator
-    ]
+    profiles = [profile for profile in library.all() if profile.accelerator]
+    profiles.sort(key=lambda profile: (profile.service, profile.accelerator))
     faults.raise_any()
-    known, by_type = _first_by(profiles, lambda each: each.accelerator), _first_by(profiles, _instance_type)
+    by_name = _first_by(profiles, lambda profile: profile.accelerator)
+    by_type = _first_by(profiles, lambda profile: profile.instance_type.lower())
     found: dict[str, Profile] = {}
     for pattern in patterns:
-        matches = _matching(known, pattern) or _matching(by_type, pattern) or _from_tables(pattern, library)
+        matches = _matching(by_name, pattern) or _matching(by_type, pattern) or _from_tables(pattern)
         if not matches:
-            hint = did_you_mean(pattern, [*known, *by_type, *(f"{each.service}/*" for each in profiles)])
-            said = f"Input hardware names {pattern!r}, which matches nothing.{hint} Use: {', '.join(known)}."
-            faults.add(Failed(said + _about_type(pattern)))
+            hint = did_you_mean(pattern, [*by_name, *by_type, *(f"{name}/*" for name in library.services)])
+            said = f"Input hardware names {pattern!r}, which matches nothing.{hint}"
+            faults.add(Failed(f"{said} Use: {', '.join(by_name)}.{_about_type(pattern)}"))
         found |= matches
     faults.raise_any()
     return {name: _hardware(profile, library) for name, profile in found.items()}
 
 
-def _from_tables(pattern: str, library: Profiles) -> dict[str, Profile]:
+def _from_tables(pattern: str) -> dict[str, Profile]:
     """Return the accelerated types that match. Profiles come first, so a pattern of theirs gains none."""
-    from steadyci.kwok.hardware import catalog  # A plan of profiles is spared the tables.
-
-    rank = library.folders.index(BUILTIN_FOLDER)
-    return {
-        f"{service}/{name}": Profile(path, rank, service, kind.model.name, Fields(Map(), path), name)
-        for service in catalog.SERVICES
-        if "/" not in pattern or fnmatchcase(service, pattern.partition("/")[0])
-        for name, kind in catalog.types(service).items()
-        if kind.model and fnmatchcase(f"{service}/{name}", pattern)
-        for path in [os.path.join(BUILTIN_FOLDER, service, kind.name)]
-    }
+    found = {}
+    for service in catalog.SERVICES:
+        if "/" in pattern and not fnmatchcase(service, pattern.partition("/")[0]):
+            continue
+        for name, kind in catalog.types(service).items():
+            if kind.model and fnmatchcase(f"{service}/{name}", pattern):
+                found[f"{service}/{name}"] = of_builtin(BuiltinMachine(service, kind.name), name, rank=0)
+    return found
 
 
 def _about_type(pattern: str) -> str:
-    from steadyci.kwok.hardware import catalog
-
     service, _, name = pattern.partition("/")
     if "autopilot" in pattern:
         return f" {catalog.AUTOPILOT}"
@@ -82,31 +74,16 @@ def _matching(named: Mapping[str, Profile], pattern: str) -> dict[str, Profile]:
     return {name: profile for name, profile in named.items() if fnmatchcase(name, pattern)}
 
 
-def _instance_type(profile: Profile) -> str:
-    spec = profile.document.data.get("spec")
-    return str(spec.get("instanceType") if isinstance(spec, dict) else None).lower()
-
-
-def _hardware(profile: Profile, library: Profiles) -> Hardware:
-    """A second machine with some GPU has a name of its own, and `variantOf` says which GPU that is."""
-    if profile.instance_type and (system := first(library.of(profile.service), "")):
-        return Hardware(profile.service, profile.accelerator, Match(system, profile))
-    match = library.select(profile.service, profile.accelerator)._replace(gpu=profile)
-    variant_of = profile.document.section("metadata").section("labels").text("variantOf").lower()
-    return Hardware(profile.service, variant_of or profile.accelerator, match)
+def _hardware(gpu: Profile, library: Profiles) -> Hardware:
+    system = first(library.of(gpu.service), "")
+    if system is None:
+        raise library.gap(gpu.service, gpu.accelerator)
+    return Hardware(gpu.service, gpu.gpu_name, Match(system, gpu))
 
 
 def _folders(settings: CatalogueSettings) -> list[str]:
     """The user's own profiles come first. The default folder need not exist."""
-    is_default = list(settings.profiles) == list(CatalogueSettings().profiles)
-    own = [
-        each
-        for each in settings.profiles
-        if not is_default or os.path.lexists(os.path.join(settings.root, each))
-    ]
+    own = list(settings.profiles)
+    if own == list(CatalogueSettings().profiles):
+        own = [folder for folder in own if os.path.lexists(os.path.join(settings.root, folder))]
     return list(dict.fromkeys([*own, BUILTIN]))
-
-
-def _services(library: Profiles) -> list[str]:
-    listed = (name for folder in library.folders if os.path.isdir(folder) for name in os.listdir(folder))
-    return sorted({name.lower() for name in listed})

@@ -2,52 +2,54 @@
 
 from collections.abc import Sequence
 
-from steadyci.kwok.kube import demand, fit
+from steadyci.kwok.kube import demand, fit, selectors
 from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.nodes import ARCH_LABEL
-from steadyci.kwok.kube.objects import DAEMONSETS, PODS, QUOTAS, Object, uid
+from steadyci.kwok.kube.objects import DAEMONSETS, PODS, QUOTAS, Object, node_of, uid
 from steadyci.kwok.model import Cloud
 
 _ARM = {"key": ARCH_LABEL, "operator": "Equal", "value": "arm64", "effect": "NoSchedule"}
 
 
-def missing(spec: Object, cloud: Cloud, *, is_pod: bool = True) -> list[Object]:
-    """ExtendedResourceToleration acts on pods alone, which is too late for a DaemonSet's choice of nodes."""
+def tolerations(spec: Object, cloud: Cloud, *, is_pod: bool) -> list[Object]:
+    """Return the spec's own, with those that the cloud adds.
+
+    ExtendedResourceToleration acts on pods alone, which is too late for a DaemonSet's choice of nodes.
+    """
     due = []
     if is_pod and cloud.admission.resource_tolerations:
-        extended = (name for name in demand.requests(spec) if "/" in name)
+        extended = [name for name in demand.requests(spec) if "/" in name]
         due += [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in extended]
     if cloud.arm_toleration and _selects_arm(spec):
         due.append(_ARM)
-    held = spec.get("tolerations") or ()
-    return [each for each in due if not any(fit.tolerates(own, each) for own in held)]
+    missing = [toleration for toleration in due if not fit.tolerates(spec, toleration)]
+    return [*spec.get("tolerations", ()), *missing]
 
 
 def _selects_arm(spec: Object) -> bool:
-    required = (each for term in fit.alternatives(spec) for each in term)
-    return any(
-        each.key == ARCH_LABEL and each.operator == "In" and "arm64" in each.values for each in required
-    )
-
-
-def added(spec: Object, cloud: Cloud, *, is_pod: bool = True) -> Object:
-    return {**spec, "tolerations": [*(spec.get("tolerations") or ()), *missing(spec, cloud, is_pod=is_pod)]}
+    rules = [rule for term in selectors.alternatives(spec) for rule in term]
+    return any(rule.key == ARCH_LABEL and rule.operator == "In" and "arm64" in rule.values for rule in rules)
 
 
 def admit(api: Api, cloud: Cloud, items: Sequence[Object]) -> bool:
-    """Patch the DaemonSets and the unbound pods that lack some. Returns whether there were any."""
+    """Patch the DaemonSets and the unbound pods that lack some. Return whether there were any."""
     patched = False
     for item in items:
         is_pod = item["kind"] == PODS.kind
         if not is_pod and item["kind"] != DAEMONSETS.kind:
             continue
-        spec = item["spec"] if is_pod else item["spec"]["template"]["spec"]
-        if spec.get("nodeName") or not missing(spec, cloud, is_pod=is_pod):
+        template = item if is_pod else item["spec"]["template"]
+        if node_of(template):
             continue
-        change = {"spec": {"tolerations": added(spec, cloud, is_pod=is_pod)["tolerations"]}}
+        due = tolerations(template["spec"], cloud, is_pod=is_pod)
+        if due == template["spec"].get("tolerations", []):
+            continue
         unchanged = {"uid": uid(item), "resourceVersion": item["metadata"]["resourceVersion"]}
-        path = (PODS if is_pod else DAEMONSETS).path_of(item)
-        api.patch(path, {"metadata": unchanged, **(change if is_pod else {"spec": {"template": change}})})
+        change = {"spec": {"tolerations": due}}
+        if is_pod:
+            api.patch(PODS.path_of(item), {"metadata": unchanged, **change})
+        else:
+            api.patch(DAEMONSETS.path_of(item), {"metadata": unchanged, "spec": {"template": change}})
         patched = True
     return patched
 

@@ -1,1 +1,1 @@
-"""Pure functions from a deploy's state to failures and doubts. `judge` joins them."""
+"""The checks: pure functions from workloads and pools to findings. `judge` has their table."""

@@ -3,47 +3,56 @@
 import re
 from collections.abc import Sequence
 
-from steadyci.gate.doubt import Doubt
-from steadyci.kwok.kube import devices
-from steadyci.kwok.kube.nodes import offers
-from steadyci.kwok.model import DRA, GPU_OPERATOR, Assumed, CaseSetup, Problem
+from steadyci.gate.finding import Finding
+from steadyci.kwok.kube import devices, nodes
+from steadyci.kwok.model import DRA, GPU_OPERATOR, Assumed, CaseSetup
 
-_PROBLEMS_SHOWN = 5
+_FINDINGS_SHOWN = 5
 # Cures are listed in this order, so that the line to add is the same whichever pod fails first.
 _ORDER = ("Runtime", "Priority", "Namespace", "PersistentVolume", "ResourceClaim", DRA, GPU_OPERATOR, "")
 
 
-def describe(lead: Problem, problems: Sequence[Problem], setup: CaseSetup) -> Problem:
-    more = len(problems) - _PROBLEMS_SHOWN
-    ending = [f"And {more} more." if more > 0 else "", *(_cluster(setup) if problems else ())]
-    return Problem.of(lead, *problems[:_PROBLEMS_SHOWN], *ending)
+def describe(lead: Finding | str, findings: Sequence[Finding], setup: CaseSetup) -> Finding:
+    """Join them into one failure, which ends with what the cluster offers."""
+    parts = [lead, *findings[:_FINDINGS_SHOWN]]
+    if len(findings) > _FINDINGS_SHOWN:
+        parts.append(f"And {len(findings) - _FINDINGS_SHOWN} more.")
+    if findings:
+        parts += _cluster(setup)
+    return Finding.failure(*parts)
 
 
 def _cluster(setup: CaseSetup) -> list[str]:
     """What we do not model of a cluster may be why a pod has no place, so that is told too."""
-    growing = [pool.growth.summary for pool in setup.pools if pool.growth]
-    unmodelled = [
-        each.reason for pool in setup.pools for each in pool.caveats if not (each.room or each.labels)
-    ]
-    return [
-        offers(setup.nodes),
-        f"The pools that can grow: {'; '.join(growing)}." if growing else "",
-        *unmodelled,
-    ]
+    said = [nodes.offers(setup.nodes)]
+    if summaries := [pool.summary for pool in setup.pools if pool.summary]:
+        said.append(f"The pools that can grow: {'; '.join(summaries)}.")
+    for pool in setup.pools:
+        said += [caveat.reason for caveat in pool.caveats if caveat.always_matters]
+    return said
 
 
-def with_cures(problem: Problem, assumed: Assumed) -> Problem:
+def with_cures(failure: Finding, assumed: Assumed) -> Finding:
     """Add the line to write, unless it is there already. A GPU operator brings its runtime classes."""
-    brought = {f"RuntimeClass/{name}" for each in devices.vendors().values() for name in each.runtime_classes}
-    ordered = (each for start in _ORDER for each in problem.cures if each.startswith(start))
-    cures = dict.fromkeys(GPU_OPERATOR if each in brought else each for each in ordered)
-    due = [each for each in cures if not assumed.has(each)]
-    return Problem.of(problem.text, advice(due, "If the real cluster has what is missing") if due else "")
+    brought = {f"RuntimeClass/{name}" for v in devices.vendors().values() for name in v.runtime_classes}
+    due = []
+    for cure in sorted(failure.cures, key=_rank):
+        item = GPU_OPERATOR if cure in brought else cure
+        if item not in due and not assumed.has(item):
+            due.append(item)
+    if not due:
+        return Finding.failure(failure.sentence)
+    return Finding.failure(failure.sentence, advice(due, "If the real cluster has what is missing"))
 
 
-def under_strict(doubts: Sequence[Doubt]) -> str:
-    accept = advice([each.object for each in doubts], "To accept that")
-    return f"Input strict makes a doubt a failure. {' '.join(each.reason for each in doubts)} {accept}"
+def _rank(cure: str) -> int:
+    return next(place for place, start in enumerate(_ORDER) if cure.startswith(start))
+
+
+def under_strict(doubts: Sequence[Finding]) -> str:
+    said = " ".join(doubt.sentence for doubt in doubts)
+    accept = advice([doubt.object for doubt in doubts], "To accept that")
+    return f"Input strict makes a doubt a failure. {said} {accept}"
 
 
 def advice(items: Sequence[str], condition: str) -> str:

@@ -1,56 +1,90 @@
-"""Takes a deploy's state, and returns its failures and its doubts."""
+"""The table of checks, and the verdict that their findings make."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from steadyci.gate.doubt import Doubt
-from steadyci.kwok.model import CaseSetup, DeployState, Problem
-from steadyci.kwok.verdict import coverage, placement, pool_doubts, unproven, volumes
-from steadyci.kwok.verdict.placement import Placed, PoolUse
+from steadyci.gate.finding import Finding, Level
+from steadyci.kwok.model import Activity, CaseSetup
+from steadyci.kwok.verdict import coverage, daemonsets, placement, pool_doubts, seating, unproven, volumes
+from steadyci.kwok.verdict.seating import Placed, PoolUse
+from steadyci.kwok.workloads.workload import Workload
+
+Check = Callable[[Sequence[Workload], CaseSetup], Iterable[Finding]]
+
+# Each runs once, when the pods are placed. Of two doubts about one object, the earlier check's is kept.
+CHECKS: Sequence[Check] = (
+    volumes.unattachable_disks,
+    coverage.too_little_tested,
+    coverage.gpus_counted_twice,
+    unproven.missing_objects,
+    unproven.idle_templates,
+    unproven.partly_read_resources,
+    volumes.missing_storage,
+    volumes.disks_shared_with_jobs,
+    unproven.idle_operators,
+    coverage.only_daemons_on_gpus,
+    daemonsets.absent_daemons,
+    unproven.other_schedulers,
+    unproven.stalling_rollouts,
+    pool_doubts.caveats,
+    pool_doubts.exceeded_limits,
+    pool_doubts.vendor_rules,
+)
 
 
 class Verdict(NamedTuple):
-    """It is a pass only with no `failures` and nothing `waiting`. Only a pass has the last three."""
-
-    failures: Sequence[Problem] = ()
-    waiting: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
     placed: Sequence[Placed] = ()
-    doubts: Sequence[Doubt] = ()
-    notes: Sequence[str] = ()
     pools: Sequence[PoolUse] = ()
 
+    @property
+    def failures(self) -> list[Finding]:
+        return self._of(Level.FAILURE)
 
-def judge(deployed: DeployState, setup: CaseSetup) -> Verdict:
-    whole = deployed._replace(
-        workloads=[each for part in (deployed, *deployed.turns) for each in part.workloads],
-        pods=[each for part in (deployed, *deployed.turns) for each in part.pods],
-    )
-    placed = placement.judge(whole, setup)
-    if placed.problems or placed.waiting or deployed.partial:
-        return Verdict(placed.problems, placed.waiting, placed.placed)
-    unattached, may_not_attach = volumes.attachments(whole, setup)
-    if unattached:
-        return Verdict(unattached, placed=placed.placed)
-    cures, kinds = unproven.templates(whole, setup), setup.expected.kinds
-    doubts = [*unproven.needed_objects(whole), *cures, *unproven.custom_resources(whole, kinds)]
-    doubts += [Doubt(*each) for each in deployed.doubts]
-    doubts += [doubt for each in whole.mounts for doubt in volumes.doubts(each, setup.cloud)]
-    gpus = coverage.gpus_held(deployed) + max(map(coverage.gpus_held, deployed.turns), default=0)
-    if lacking := coverage.shortfall(whole, placed, gpus, setup):
-        # What is lacking may lie in a custom resource that was not judged, so the doubts are told too.
-        told = [Problem(each.reason, cures.get(each, ())) for each in _open(doubts, setup)]
-        lacking += unproven.undescribed(whole, kinds)
-        return Verdict([*map(Problem, lacking), *told], placed=placed.placed)
-    remarks = coverage.remarks(whole, setup)
-    doubts += [*unproven.left_to_operators(whole, kinds), *remarks.doubts, *may_not_attach]
-    doubts += [*unproven.other_schedulers(whole, setup), *unproven.rollouts(deployed, setup)]
-    doubts += pool_doubts.doubts(deployed, setup)
+    @property
+    def waiting(self) -> list[Finding]:
+        return self._of(Level.WAITING)
+
+    @property
+    def doubts(self) -> list[Finding]:
+        return self._of(Level.DOUBT)
+
+    @property
+    def notes(self) -> list[Finding]:
+        return self._of(Level.NOTE)
+
+    @property
+    def is_clear(self) -> bool:
+        return not (self.failures or self.waiting)
+
+    def _of(self, level: Level) -> list[Finding]:
+        return [finding for finding in self.findings if finding.level is level]
+
+
+def judge_placement(workloads: Sequence[Workload], setup: CaseSetup, activity: Activity) -> Verdict:
+    """Judge only whether every pod has a place. This is asked at every look."""
+    findings = []
+    if activity.changing or activity.growing:
+        findings.append(Finding.waiting("", "The cluster is still acting on the deploy."))
+    if not activity.growing:
+        findings += placement.unplaced_pods(workloads, setup)
+    return Verdict(findings, seating.placed(workloads))
+
+
+def judge(workloads: Sequence[Workload], setup: CaseSetup, earlier: Sequence[Finding]) -> Verdict:
+    """Run every check. `earlier` are the findings that arose while the deploy went on."""
+    placed = judge_placement(workloads, setup, Activity())
+    if not placed.is_clear:
+        return placed
+    findings = [finding for check in CHECKS for finding in check(workloads, setup)]
+    findings += earlier
+    certain = [finding for finding in dict.fromkeys(findings) if finding.level is not Level.DOUBT]
+    doubts: dict[str, Finding] = {}
+    for finding in findings:
+        if finding.level is Level.DOUBT and not setup.expected.assumed.has(finding.object):
+            doubts.setdefault(finding.object, finding)
     return Verdict(
-        (), (), placed.placed, _open(doubts, setup), remarks.notes, placement.pool_use(whole, setup.pools)
+        [*certain, *(doubts[about] for about in sorted(doubts))],
+        placed.placed,
+        seating.pool_use(workloads, setup.pools),
     )
-
-
-def _open(doubts: Sequence[Doubt], setup: CaseSetup) -> list[Doubt]:
-    """Return the first about each object, without those that `assume` removes."""
-    first = {each.object: each for each in reversed(doubts)}
-    return [each for each in sorted(first.values()) if not setup.expected.assumed.has(each.object)]

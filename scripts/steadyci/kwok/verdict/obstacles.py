@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from steadyci.core.text import join_some, nearest
-from steadyci.kwok.kube import demand, devices, fit, quantities
-from steadyci.kwok.kube.fit import Requirement
+from steadyci.gate.finding import Finding
+from steadyci.kwok.kube import demand, devices, quantities
+from steadyci.kwok.kube.fit import Fit
 from steadyci.kwok.kube.nodes import (
     CONTROL_PLANE_LABEL,
     OWNER_LABEL,
@@ -15,104 +16,117 @@ from steadyci.kwok.kube.nodes import (
     format_taint,
 )
 from steadyci.kwok.kube.objects import Object
-from steadyci.kwok.model import GPU_OPERATOR, NodePool, Problem
+from steadyci.kwok.kube.selectors import Requirement, labels_of
+from steadyci.kwok.model import GPU_OPERATOR
+from steadyci.kwok.pools import nvidia
+from steadyci.kwok.pools.node_pool import NodePool
 
 _SIMILAR = 0.8
 _OURS = (OWNER_LABEL, ROLE_LABEL, "type")  # No real node has these labels, so they are never suggested.
 
 
-def explain(spec: Object, pools: Sequence[NodePool]) -> Problem:
+def explain(spec: Object, pools: Sequence[NodePool]) -> Finding:
     """It is empty if only other pods are in the way. For a GPU pod, only the pools with GPUs matter."""
-    pools = [pool._replace(nodes=pool.possible(spec)) for pool in pools]
-    pools = sorted((pool for pool in pools if pool.nodes), key=lambda pool: not pool.accelerator)
-    accelerated = [pool for pool in pools if pool.accelerator and demand.gpus(spec)]
-    suitable = [pool for pool in accelerated if _has_vendor(pool, spec)] or accelerated or pools
-    return Problem.of(*(each for pool in suitable for each in _in_pool(spec, pool.nodes, pools)))
+    with_gpus = [pool.possible_nodes(spec) for pool in pools if pool.types and pool.accelerator]
+    without = [pool.possible_nodes(spec) for pool in pools if pool.types and not pool.accelerator]
+    relevant = with_gpus + without
+    every_node = [node for nodes in relevant for node in nodes]
+    if demand.gpus(spec) and with_gpus:
+        relevant = [nodes for nodes in with_gpus if _has_vendor(nodes, spec)] or with_gpus
+    reasons = [reason for nodes in relevant for reason in _in_pool(spec, nodes, every_node)]
+    return Finding.failure(*reasons)
 
 
 def near_toleration(spec: Object, taint: Object) -> Object | None:
     """Return a toleration that seems to be meant for the taint, and misses it."""
-    tolerations = {each.get("key", ""): each for each in spec.get("tolerations") or ()}
-    return next((tolerations[key] for key in nearest(taint["key"], tolerations, cutoff=_SIMILAR)), None)
+    by_key = {toleration.get("key", ""): toleration for toleration in spec.get("tolerations") or ()}
+    near = nearest(taint["key"], by_key, cutoff=_SIMILAR)
+    return by_key[near[0]] if near else None
 
 
 def explain_taint(spec: Object, taint: Object, pool: Sequence[Node]) -> str:
     said = f"It does not tolerate the taint {format_taint(taint)} of {format_range(pool)}"
-    if near := near_toleration(spec, taint):
-        fields = ", ".join(
-            f"{key}: {near[key]}" for key in ("key", "operator", "value", "effect") if key in near
-        )
-        return f"{said}; its nearest toleration is {{{fields}}}."
-    return f"{said}."
+    near = near_toleration(spec, taint)
+    if not near:
+        return f"{said}."
+    fields = ", ".join(f"{key}: {near[key]}" for key in ("key", "operator", "value", "effect") if key in near)
+    return f"{said}; its nearest toleration is {{{fields}}}."
 
 
-def _has_vendor(pool: NodePool, spec: Object) -> bool:
+def _has_vendor(pool: Sequence[Node], spec: Object) -> bool:
     """Return whether the pool has accelerators of a vendor that the pod asks for."""
-    asked = set(map(devices.vendor_of, demand.requests(spec))) - {""}
-    return any(
-        devices.vendor_of(name) in asked for node in pool.nodes for name in node["status"]["allocatable"]
-    )
+    asked = {devices.vendor_of(name) for name in demand.requests(spec) if devices.is_gpu(name)}
+    return any(devices.vendor_of(name) in asked for node in pool for name in node["status"]["allocatable"])
 
 
-def _in_pool(spec: Object, pool: Sequence[Node], pools: Sequence[NodePool]) -> list[Problem | str]:
-    node = min(pool, key=lambda each: fit.distance(spec, each))
-    selected = [each for each in pool if not fit.unmet(spec, fit.labels_of(each))] or pool
-    nodes = [node for each in pools for node in each.nodes]
-    slices = [*dict.fromkeys(size for each in pools for size in each.slices)]
+def _in_pool(spec: Object, pool: Sequence[Node], every_node: Sequence[Node]) -> list[Finding | str]:
+    """Explain the pool's node that comes nearest."""
+    fits = [Fit(spec, node) for node in pool]
+    best = min(fits, key=lambda fit: fit.distance)
+    selected = [fit.node for fit in fits if not fit.unmet_labels] or pool
     return [
-        *(_label(each, pool, nodes) for each in fit.unmet(spec, fit.labels_of(node))),
-        *(explain_taint(spec, each, pool) for each in fit.untolerated(spec, node)),
-        *(_resource(name, spec, selected, nodes, slices) for name in fit.short(spec, node)),
+        *(_label(requirement, pool, every_node) for requirement in best.unmet_labels),
+        *(explain_taint(spec, taint, pool) for taint in best.untolerated_taints),
+        *(_resource(name, spec, selected, every_node) for name in best.scarce_resources),
     ]
 
 
-def _label(required: Requirement, pool: Sequence[Node], nodes: Sequence[Node]) -> Problem | str:
+def _label(required: Requirement, pool: Sequence[Node], every_node: Sequence[Node]) -> Finding | str:
     key, where = required.key, format_range(pool)
-    if values := sorted({labels[key] for labels in map(fit.labels_of, pool) if key in labels}):
+    if values := sorted({labels[key] for labels in map(labels_of, pool) if key in labels}):
         return f"It requires {required}, but on {where} that label is {join_some(map(repr, values), 4)}."
-    if any(key in fit.labels_of(node) for node in nodes):
+    if any(key in labels_of(node) for node in every_node):
         return f"It requires {required}, which is not a label of {where}."
     said = f"No node has the label {required}, which it requires"
     if key in (CONTROL_PLANE_LABEL, "node-role.kubernetes.io/master"):
         return f"{said}: a managed cluster has no control-plane node."
-    labels = {key: value for node in nodes for key, value in node["metadata"]["labels"].items()}
-    near = _nearest_label(required, {key: value for key, value in labels.items() if key not in _OURS})
-    prefixes = tuple(filter(None, (each.operator_prefix for each in devices.vendors().values())))
-    cures = [GPU_OPERATOR] if key.startswith(prefixes) else []
-    return Problem(f"{said}; the nearest is {near}." if near else f"{said}.", cures)
+    if near := _nearest_label(required, every_node):
+        said += f"; the nearest is {near}"
+    cures = [GPU_OPERATOR] if key.startswith(nvidia.vendor().operator_prefix) else []
+    return Finding.failure(f"{said}.", cures=cures)
 
 
-def _nearest_label(required: Requirement, labels: dict[str, str]) -> str:
+def _nearest_label(required: Requirement, every_node: Sequence[Node]) -> str:
     """Look by the key, and then by the value, which finds the counterpart of another cloud's label."""
+    labels: dict[str, str] = {}
+    for node in every_node:
+        labels |= node["metadata"]["labels"]
+    labels = {key: value for key, value in labels.items() if key not in _OURS}
     by_value = {value.lower(): key for key, value in labels.items() if value not in ("true", "false")}
-    keys = [
-        *nearest(required.key, labels, cutoff=_SIMILAR),
-        *(by_value[near] for value in required.values for near in nearest(value.lower(), by_value)),
-        *nearest(required.key, labels),
-    ]
+    keys = nearest(required.key, labels, cutoff=_SIMILAR)
+    for value in required.values:
+        keys += [by_value[near] for near in nearest(value.lower(), by_value)]
+    keys += nearest(required.key, labels)
     return f"{keys[0]}={labels[keys[0]]}" if keys else ""
 
 
-def _resource(
-    name: str, spec: Object, pool: Sequence[Node], nodes: Sequence[Node], sizes: Sequence[str]
-) -> Problem | str:
-    asked = f"It asks for {name} {quantities.format_amount(name, demand.requests(spec)[name])}"
-    offered = {key for node in nodes for key in node["status"]["allocatable"] if _room(node, key)}
+def _resource(name: str, spec: Object, pool: Sequence[Node], every_node: Sequence[Node]) -> Finding | str:
+    amount = demand.requests(spec)[name]
+    asked = f"It asks for {name} {quantities.format_amount(name, amount)}"
+    offered = {key for node in every_node for key in node["status"]["allocatable"] if _room(node, key)}
     if name in offered:
         room = max(_room(node, name) for node in pool)
-        if room >= demand.requests(spec)[name]:
+        if room >= amount:
             return f"{asked}, and no type of {format_range(pool)} has both that and all else that it needs."
         most = quantities.format_amount(name, room)
         return f"{asked}, but at most {most} is allocatable on {format_range(pool)}."
     said = f"{asked}, which no node offers"
     if size := devices.slice_size(name):
-        if size in sizes:
-            return Problem(f"{said}, though the GPUs can be split into slices of {size}.", [f"mig={size}"])
-        return f"{said}: these GPUs have {'the MIG slices ' + join_some(sizes) if sizes else 'no MIG'}."
+        return _slice(said, size, every_node)
     near = nearest(name, offered, cutoff=0.5)
-    if devices.is_gpu(name):
-        near = near or sorted(filter(devices.is_gpu, offered))
+    if not near and devices.is_gpu(name):
+        near = sorted(filter(devices.is_gpu, offered))
     return f"{said}; the nearest is {near[0]}." if near else f"{said}."
+
+
+def _slice(said: str, size: str, every_node: Sequence[Node]) -> Finding | str:
+    sizes = dict.fromkeys(possible for node in every_node for possible in nvidia.slices_of(node))
+    if size in sizes:
+        hope = f"{said}, though the GPUs can be split into slices of {size}."
+        return Finding.failure(hope, cures=[f"mig={size}"])
+    if sizes:
+        return f"{said}: these GPUs have the MIG slices {join_some(sizes)}."
+    return f"{said}: these GPUs have no MIG."
 
 
 def _room(node: Node, resource: str) -> Fraction:

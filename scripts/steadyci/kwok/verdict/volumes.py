@@ -1,94 +1,105 @@
-"""Failures and doubts about the volumes that a deploy's pods mount."""
+"""The checks of the volumes that a deploy's pods mount."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from steadyci.core.text import join_some
-from steadyci.gate.doubt import Doubt
-from steadyci.kwok.kube import claims, fit, nodes
-from steadyci.kwok.kube.objects import Object, annotations, owners, short_title, title, uid
-from steadyci.kwok.model import DEFAULT_CLASS, CaseSetup, Cloud, DeployState, Mounts, Problem
+from steadyci.gate.finding import Finding
+from steadyci.kwok.kube import claims, nodes
+from steadyci.kwok.kube.fit import Fit
+from steadyci.kwok.kube.objects import Object, annotations, short_title, title
+from steadyci.kwok.model import DEFAULT_CLASS, CaseSetup, Cloud
+from steadyci.kwok.workloads.workload import Mount, Workload
 
 _DEFAULT_MARKS = (claims.DEFAULT_MARK, "storageclass.beta.kubernetes.io/is-default-class")
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 
-def doubts(mounts: Mounts, cloud: Cloud) -> Iterator[Doubt]:
-    for key, claim in mounts.claims.items():
-        yield from filter(None, [doubt(claim, mounts.classes, mounts.volumes)])
-        users = claims.users(key, mounts.pods)
-        loose = any(
-            claims.job_of(pod) and "podAffinity" not in pod["spec"].get("affinity", {}) for pod in users
-        )
-        if claims.is_for_one_node(claim, cloud.shares) and loose and not all(map(claims.job_of, users)):
-            yield Doubt(
-                short_title(claim),
-                f"{title(claim)} is ReadWriteOnce, and both a Job and a lasting pod mount it. On two "
-                "nodes, the Job runs only if it gets the disk first.",
-            )
-
-
-def attachments(deployed: DeployState, setup: CaseSetup) -> tuple[list[Problem], list[Doubt]]:
+def unattachable_disks(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:
     """The scheduler does not know which disks a machine can attach, so such a pod is bound and never starts.
 
     It is a failure if no node that the pod fits can attach the disk, and a doubt if only some can.
     """
-    problems, found, assumed = [], [], setup.expected.assumed
-    for mounts in deployed.mounts:
-        for key, claim in mounts.claims.items():
-            name, disk = claim["spec"].get("storageClassName"), _disk_type(claim, mounts.classes, setup.cloud)
-            refusing = "|".join(
-                each for kinds, each in setup.cloud.unattachable.items() if re.fullmatch(kinds, disk)
-            )
-            is_default = name == setup.cloud.default_class
-            if not refusing or (is_default and assumed.has(DEFAULT_CLASS)):
-                continue
-            by_owner = {(*owners(each),) or uid(each): each for each in claims.users(key, mounts.pods)}
-            for pod in by_owner.values():
-                types = _fitting_types(pod["spec"], setup)
-                if not (unable := sorted(each for each in types if re.fullmatch(refusing, each))):
-                    continue
-                said = f"{title(claim)} gets a {disk} disk from the class {name}"
-                said += f", which {join_some(unable, 3)} cannot attach."
-                if len(unable) < len(types):
-                    found.append(Doubt(short_title(claim), f"{said} Its pod may land there."))
-                else:
-                    fix = "Use a class of another disk type."
-                    problems.append(Problem(f"{said} {fix}", [DEFAULT_CLASS] if is_default else []))
-    return list({each.text: each for each in problems}.values()), found
+    for workload in workloads:
+        for mount in workload.mounts:
+            for pod_set in workload.sets:
+                for pod in claims.users(mount.claim, pod_set.pods)[:1]:  # A set's pods are alike.
+                    yield from _unattachable(mount, pod, setup)
 
 
-def _fitting_types(spec: Object, setup: CaseSetup) -> set[str]:
-    possible = (node for pool in setup.pools for node in pool.possible(spec))
-    return {nodes.instance_type(node) for node in possible if fit.fits(spec, node)}
+def _unattachable(mount: Mount, pod: Object, setup: CaseSetup) -> Iterator[Finding]:
+    claim, disk = mount.claim, _disk_type(mount, setup.cloud)
+    class_name = claim["spec"].get("storageClassName")
+    is_default = class_name == setup.cloud.default_class
+    refusing = [machines for disks, machines in setup.cloud.unattachable.items() if re.fullmatch(disks, disk)]
+    if not refusing or (is_default and setup.expected.assumed.has(DEFAULT_CLASS)):
+        return
+    spec = pod["spec"]
+    types = {nodes.instance_type(node) for node in setup.possible_nodes(spec) if Fit(spec, node).holds}
+    unable = sorted(name for name in types if re.fullmatch("|".join(refusing), name))
+    if not unable:
+        return
+    said = f"{title(claim)} gets a {disk} disk from the class {class_name}"
+    said += f", which {join_some(unable, 3)} cannot attach."
+    if len(unable) < len(types):
+        yield Finding.doubt(short_title(claim), f"{said} Its pod may land there.")
+    else:
+        cures = [DEFAULT_CLASS] if is_default else []
+        yield Finding.failure(
+            said, "Use a class of another disk type.", about=short_title(claim), cures=cures
+        )
 
 
-def _disk_type(claim: Object, classes: Mapping[str, Object], cloud: Cloud) -> str:
+def _disk_type(mount: Mount, cloud: Cloud) -> str:
     """It is empty unless one of the cloud's disk drivers would make the claim's volume."""
-    stored = classes.get(claim["spec"].get("storageClassName"), {})
-    is_provisioned = claim["spec"].get("volumeName") == claims.own_volume(claim)
-    if not is_provisioned or stored.get("provisioner") not in cloud.disk_drivers:
+    storage_class = mount.classes.get(mount.claim["spec"].get("storageClassName"), {})
+    if not _has_our_volume(mount.claim) or storage_class.get("provisioner") not in cloud.disk_drivers:
         return ""
-    return str((stored.get("parameters") or {}).get("type") or cloud.disk_types.get("", ""))
+    return str((storage_class.get("parameters") or {}).get("type") or cloud.disk_types.get("", ""))
 
 
-def doubt(claim: Object, classes: Mapping[str, Object], volumes: Sequence[Object]) -> Doubt | None:
-    """`volumes` are those that the deploy made."""
-    spec = claim["spec"]
-    if spec.get("volumeName") != claims.own_volume(claim) or any(
-        claims.serves(each, claim) for each in volumes
-    ):
-        return None
-    name = spec.get("storageClassName")
-    there = f"The cluster has {join_some(classes) if classes else 'no class'}."
-    if name is None:
-        if any(annotations(each).get(key) == "true" for each in classes.values() for key in _DEFAULT_MARKS):
-            return None
-        return Doubt(DEFAULT_CLASS, f"{title(claim)} names no StorageClass, and none is the default. {there}")
-    if name and name not in classes:
-        said = f"{title(claim)} needs the StorageClass {name}, which the deploy does not make. {there}"
-        return Doubt(f"StorageClass/{name}", said)
-    if not name or classes[name]["provisioner"] == _NO_PROVISIONER:
-        said = f"{title(claim)} needs a PersistentVolume, which the deploy does not make."
-        return Doubt(short_title(claim), said)
-    return None
+def _has_our_volume(claim: Object) -> bool:
+    return bool(claim["spec"].get("volumeName") == claims.own_volume(claim))
+
+
+def missing_storage(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:
+    """We give every claim a volume. A real cluster does so only if it has the class, or such a volume."""
+    for workload in workloads:
+        for claim, classes, volumes in workload.mounts:
+            if not _has_our_volume(claim) or any(claims.serves(volume, claim) for volume in volumes):
+                continue
+            name = claim["spec"].get("storageClassName")
+            there = f"The cluster has {join_some(classes) if classes else 'no class'}."
+            if name is None:
+                if not any(map(_is_default_class, classes.values())):
+                    said = f"{title(claim)} names no StorageClass, and none is the default. {there}"
+                    yield Finding.doubt(DEFAULT_CLASS, said)
+            elif name and name not in classes:
+                said = (
+                    f"{title(claim)} needs the StorageClass {name}, which the deploy does not make. {there}"
+                )
+                yield Finding.doubt(f"StorageClass/{name}", said)
+            elif not name or classes[name]["provisioner"] == _NO_PROVISIONER:
+                said = f"{title(claim)} needs a PersistentVolume, which the deploy does not make."
+                yield Finding.doubt(short_title(claim), said)
+
+
+def _is_default_class(storage_class: Object) -> bool:
+    return any(annotations(storage_class).get(key) == "true" for key in _DEFAULT_MARKS)
+
+
+def disks_shared_with_jobs(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:
+    """Nothing holds a Job to the node of a lasting pod whose disk it needs."""
+    lasting = [workload for workload in workloads if workload.lasts]
+    of_jobs = [pod for workload in lasting for pod in workload.pods if claims.job_of(pod)]
+    loose = [pod for pod in of_jobs if "podAffinity" not in pod["spec"].get("affinity", {})]
+    for workload in lasting:
+        if any(map(claims.job_of, workload.pods)):
+            continue
+        for claim, _, _ in workload.mounts:
+            if claims.is_for_one_node(claim, setup.cloud.shares) and claims.users(claim, loose):
+                yield Finding.doubt(
+                    short_title(claim),
+                    f"{title(claim)} is ReadWriteOnce, and both a Job and a lasting pod mount it. On two "
+                    "nodes, the Job runs only if it gets the disk first.",
+                )

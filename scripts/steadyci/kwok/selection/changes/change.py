@@ -7,8 +7,8 @@ from functools import cache
 
 from steadyci.core.errors import Failed
 from steadyci.kwok import folders
-from steadyci.kwok.hardware import profiles
-from steadyci.kwok.hardware.profiles import Profile, Profiles
+from steadyci.kwok.pools import profiles
+from steadyci.kwok.pools.profiles import Profile, Profiles
 from steadyci.kwok.selection.overlays import Overlay
 from steadyci.kwok.selection.recipes import Recipes
 
@@ -25,7 +25,7 @@ class Change:
         self._folders = {path for path in self._targets if not os.path.isfile(path)}
         self.reached: set[str] = set()  # These targets have been found to matter.
         overlays = self._real(recipes.overlays_folder)
-        ranks = {self._real(folder): rank for rank, folder in enumerate(library.folders)}
+        ranks = {self._real(folder): rank for folder, rank in library.folders.items()}
         services = {
             self._real(each.path): (each.name.lower(), rank)
             for folder, rank in ranks.items()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from steadyci.core.errors import FaultList
-from steadyci.kwok.hardware.profiles import BUILTIN, Profile, Profiles, first
+from steadyci.kwok.pools.profiles import BUILTIN, Profile, Profiles, first
 from steadyci.kwok.selection.changes.change import Change
 from steadyci.kwok.selection.coverage import CoverageRules, RecipeStatus
 from steadyci.kwok.selection.overlays import IMPLICIT_BASE, Overlay

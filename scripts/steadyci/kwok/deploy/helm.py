@@ -1,0 +1,136 @@
+"""Readies a chart for `helm install`: fetches it or its dependencies once, into a folder of ours."""
+
+import contextlib
+import glob
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+from steadyci.core import files
+from steadyci.core.errors import Failed
+from steadyci.kwok import chart as charts
+from steadyci.kwok import chart_metadata
+from steadyci.kwok.deploy import manifests
+from steadyci.kwok.deploy.applier import DEFINITION, Manifest
+from steadyci.kwok.deploy.tools import Tools
+from steadyci.kwok.kube import kubeyaml
+
+# Helm would pack these into the release, which holds at most a megabyte. The workflow makes `.steadyci`.
+_NOT_OF_THE_CHART = (".git", ".steadyci")
+
+
+class Chart:
+    """Building one does every download. `scratch` is a folder of its own, which must last as long as it."""
+
+    def __init__(self, chart: str, scratch: str, tools: Tools) -> None:
+        self._source = chart
+        self._scratch = scratch
+        self._tools = tools
+        self._runtime = tools.runtime
+        self.path = os.path.abspath(self._pull(chart) if charts.is_remote(chart) else chart)
+        if os.path.isdir(self.path):
+            name = chart_metadata.metadata(chart).text("name")
+            self.path = self._with_dependencies(self.path)
+        else:
+            name = re.sub(r"(?:-v?\d+\.\d.*)?\.t(?:ar\.)?gz$", "", os.path.basename(self.path))
+        self.release = re.sub(r"[^a-z0-9]+", "-", name.lower())[:53].strip("-") or "chart"
+        self._definitions = self._read_definitions()
+
+    def values_file(self, path: str) -> str:
+        """Return a file that Helm can read for a case's values, which may lie inside the archive."""
+        name = os.path.relpath(path, self._source)
+        if not (os.path.isfile(self._source) and name.startswith("ci/")):
+            return path
+        copy = os.path.join(self._scratch, name)
+        os.makedirs(os.path.dirname(copy), exist_ok=True)
+        with open(copy, "wb") as file:
+            file.write(charts.packed_values(self._source)[name])
+        return copy
+
+    def definitions(self, options: Sequence[str]) -> list[Manifest]:
+        """Return those of its `crds` folders, without a dependency's that these values switch off."""
+        if not self._definitions or (os.path.isdir(self.path) and not os.path.isdir(f"{self.path}/charts")):
+            return self._definitions
+        rendered = self._tools.ask("helm", ["template", self.release, self.path, "--include-crds", *options])
+        parts = re.split(r"(?m)^# Source: ", rendered)
+        used = "".join(each for each in parts if "/templates/" not in each.partition("\n")[0])
+        return [each for each in self._definitions if not rendered or each.body["metadata"]["name"] in used]
+
+    def _read_definitions(self) -> list[Manifest]:
+        inside = (name for _, folders, names in os.walk(self.path) for name in (*folders, *names))
+        if os.path.isfile(self.path) or any(name == "crds" or name.endswith(".tgz") for name in inside):
+            with contextlib.suppress(Failed):  # Helm then says what is wrong with them.
+                found = manifests.parse(
+                    self._tools.ask("helm", ["show", "crds", self.path]).encode(), self._source
+                )
+                return [each._replace(line=0) for each in found if each.body["kind"] == DEFINITION]
+        return []
+
+    def _pull(self, address: str) -> str:
+        folder = os.path.join(self._scratch, "pulled")
+        os.mkdir(folder)
+        self._fetch("the chart", ["pull", address, f"--destination={folder}"])
+        return os.path.join(folder, os.listdir(folder)[0])
+
+    def _with_dependencies(self, chart: str) -> str:
+        """Return the chart itself if it can be installed as it is, and otherwise a complete copy."""
+        has_strays = any(os.path.lexists(os.path.join(chart, name)) for name in _NOT_OF_THE_CHART)
+        if not (has_strays or _lacks_dependencies(chart)):
+            return chart
+        # Each copy keeps its whole path below this folder, so that relative `file://` paths still hold.
+        top = os.path.join(self._scratch, "charts")
+        folders = chart_metadata.local_charts(chart)
+        for folder in filter(os.path.isdir, folders):
+            ignore = shutil.ignore_patterns(*_NOT_OF_THE_CHART)
+            shutil.copytree(
+                folder, top + folder, ignore=ignore, copy_function=shutil.copyfile, dirs_exist_ok=True
+            )
+        for folder, _, _ in os.walk(top):  # The originals may be read-only.
+            os.chmod(folder, 0o700)
+        for folder in filter(_lacks_dependencies, folders):
+            self._runtime.report.info(f"Fetching the dependencies of {os.path.relpath(folder)}.")
+            options = self._repository_options(chart_metadata.dependencies(folder))
+            self._fetch("the chart's dependencies", ["dependency", "build", top + folder, *options])
+        return top + chart
+
+    def _repository_options(self, dependencies: Sequence[chart_metadata.Dependency]) -> list[str]:
+        """Helm honours Chart.lock only for repositories that were added. The user's own keep their logins."""
+        own = self._own_repositories()
+        entries = {}
+        for number, address in enumerate(each.repository for each in dependencies):
+            alias = re.sub(r"^(?:@|alias:)", "", address)
+            known = (
+                e
+                for e in own
+                if e.get("name") == alias or str(e.get("url")).rstrip("/") == address.rstrip("/")
+            )
+            entry = next(known, None)
+            if entry or address.startswith(("http://", "https://")):
+                entries[address] = entry or {"name": f"dependency-{number}", "url": address}
+        config = os.path.join(self._scratch, "repositories.yaml")
+        files.write_json(config, {"apiVersion": "v1", "repositories": list(entries.values())}, 0o600)
+        return [f"--repository-config={config}", f"--repository-cache={self._scratch}/repository-cache"]
+
+    def _own_repositories(self) -> list[dict[str, Any]]:
+        path = self._tools.ask("helm", ["env", "HELM_REPOSITORY_CONFIG"]).strip()
+        documents = kubeyaml.parse_all(files.read_bytes(path), path) if os.path.isfile(path) else []
+        found = [each for top in documents if isinstance(top, dict) for each in top.get("repositories") or ()]
+        for each in found:
+            self._runtime.report.hide(str(each.get("password") or ""))
+        return found
+
+    def _fetch(self, what: str, arguments: Sequence[str]) -> None:
+        fix = "Check the names, versions and repositories."
+        self._tools.run("helm", arguments, f"Helm could not fetch {what}", fix)
+
+
+def _lacks_dependencies(chart: str) -> bool:
+    vendored = glob.escape(os.path.join(chart, "charts"))
+
+    def is_there(name: str) -> bool:
+        archives = glob.glob(f"{vendored}/{glob.escape(name)}-[v0-9]*.tgz")
+        return bool(archives) or os.path.isdir(os.path.join(chart, "charts", name))
+
+    return any(each.repository and not is_there(each.name) for each in chart_metadata.dependencies(chart))

@@ -1,1 +1,0 @@
-"""What operators would make of their objects. Nothing here sends a request."""

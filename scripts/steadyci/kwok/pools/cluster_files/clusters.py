@@ -1,0 +1,66 @@
+"""The input `cluster`: each file or folder that it names describes one of the user's clusters."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from steadyci.core.errors import Failed, FaultList
+from steadyci.kwok import paths
+from steadyci.kwok.pools.cluster_files import reader
+from steadyci.kwok.pools.node_pool import NodePool
+
+_EXTENSIONS = (".yaml", ".yml", ".json")
+
+
+class DescribedCluster(NamedTuple):
+    """`accelerator` is empty unless all of its accelerators have one name."""
+
+    service: str
+    accelerator: str
+    pools: Sequence[NodePool]
+
+
+def select(patterns: Sequence[str], root: str) -> dict[str, DescribedCluster]:
+    """Return the clusters by name, in their order. Raise the faults of all the files together."""
+    faults, places, found = FaultList(), list[str](), {}
+    for pattern in patterns:
+        with faults.collect():
+            places += _matches(pattern, root)
+    for name, place in _named(list(dict.fromkeys(map(os.path.normpath, places)))).items():
+        with faults.collect():
+            cluster = reader.read(_files(place))
+            accelerators = set(cluster.accelerators)
+            accelerator = accelerators.pop() if len(accelerators) == 1 else ""
+            found[name] = DescribedCluster(cluster.service, accelerator, cluster.pools)
+    faults.raise_any()
+    return found
+
+
+def _matches(pattern: str, root: str) -> list[str]:
+    if os.path.lexists(path := paths.locate(pattern, root)):
+        return [path]
+    for folder in ("", root):
+        if found := sorted(glob.glob(os.path.join(glob.escape(folder), pattern), recursive=True)):
+            return found
+    raise Failed(f"Input cluster names {pattern!r}, which matches no file. Correct it, or check out first.")
+
+
+def _files(place: str) -> list[str]:
+    if not os.path.isdir(place):
+        return [place]
+    listed = sorted(glob.glob(os.path.join(glob.escape(place), "*")))
+    if found := [each for each in listed if each.lower().endswith(_EXTENSIONS)]:
+        return found
+    raise Failed("This folder holds no YAML or JSON file. Correct the input cluster.", file=place)
+
+
+def _named(places: Sequence[str]) -> dict[str, str]:
+    """A cluster is called after its file, or after its whole path if two files have one name."""
+    stems = [os.path.splitext(os.path.basename(os.path.abspath(each)))[0] for each in places]
+    for words in (stems, [os.path.relpath(each) for each in places]):
+        names = [re.sub(r"[/\\:\x00-\x1f]", "-", each).lstrip(".-") or "cluster" for each in words]
+        if len({name.lower() for name in names}) == len(names):
+            return dict(zip(names, places, strict=True))
+    raise Failed("Input cluster names two files whose cases would have one name. Rename one of them.")

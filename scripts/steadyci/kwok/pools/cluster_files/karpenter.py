@@ -1,0 +1,308 @@
+"""Karpenter's NodePools with their node classes, on EKS, in EKS Auto Mode and on AKS.
+
+The rules are those of aws/karpenter-provider-aws website/content/en/preview/concepts/.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from steadyci.core.errors import FaultList
+from steadyci.core.fields import Fields
+from steadyci.kwok.kube.nodes import ARCH_LABEL, OS_LABEL, REGION_LABEL, TYPE_LABEL, ZONE_LABEL
+from steadyci.kwok.kube.selectors import Requirement
+from steadyci.kwok.pools import catalog, cloud_nodes, profile_spec, values
+from steadyci.kwok.pools.catalog import MachineType
+from steadyci.kwok.pools.cloud_nodes import GIBIBYTE, LARGE_DISK, Kubelet, NodeOptions
+from steadyci.kwok.pools.cluster_files import growing
+from steadyci.kwok.pools.cluster_files.growing import ClusterPart, PoolFacts
+from steadyci.kwok.pools.node_pool import NODES, Choice
+from steadyci.kwok.pools.node_spec import NodeSpec
+
+CAPACITY_TYPE = "karpenter.sh/capacity-type"
+# Karpenter launches no node for a pod that does not fit its estimate, which is 7.5% below the type's memory.
+REPORTED = 0.925
+_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte")
+_ALIASES = {
+    "beta.kubernetes.io/instance-type": TYPE_LABEL,
+    "beta.kubernetes.io/arch": ARCH_LABEL,
+    "beta.kubernetes.io/os": OS_LABEL,
+    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
+}
+_READY = {"karpenter.sh/initialized": "true", "karpenter.sh/registered": "true"}
+_POOL_KEYS = ("template", "limits", "weight", "replicas", "disruption")
+_NODE_KEYS = (
+    *("nodeClassRef", "requirements", "taints", "startupTaints", "kubelet", "expireAfter"),
+    "terminationGracePeriod",
+)
+_UNMODELLED_CLASS_KEYS = ("networkInterfaces", "cpuOptions", "linuxOSConfig", "gpu")
+_TABLE_LABELS = (
+    "category",
+    "generation",
+    "cpu-manufacturer",
+    "hypervisor",
+    "local-nvme",
+    "network-bandwidth",
+)
+
+
+class Provider(NamedTuple):
+    """`prefix` starts the labels of a machine type, and `disk` is the default one in GiB."""
+
+    service: str
+    prefix: str
+    class_label: str
+    disk: int
+    labels: Mapping[str, str] = {}
+
+
+# These go by the kind of the node class.
+PROVIDERS = {
+    "EC2NodeClass": Provider("eks", "karpenter.k8s.aws/instance-", "karpenter.k8s.aws/ec2nodeclass", 20),
+    "NodeClass": Provider(
+        *("eks", "eks.amazonaws.com/instance-", "eks.amazonaws.com/nodeclass", 80),
+        {"eks.amazonaws.com/compute-type": "auto"},
+    ),
+    "AKSNodeClass": Provider("aks", "karpenter.azure.com/sku-", "karpenter.azure.com/aksnodeclass", 128),
+}
+
+
+class NodeClass(NamedTuple):
+    """`disk` is in bytes. With `local_disk`, a machine's own NVMe takes its place."""
+
+    provider: Provider
+    name: str
+    disk: int
+    local_disk: bool = False
+    kubelet: Kubelet = Kubelet()
+    unmodelled: Sequence[str] = ()
+
+
+def read(node_pools: Sequence[Fields], classes: Sequence[Fields]) -> list[ClusterPart]:
+    faults, found = FaultList(), []
+    for document in node_pools:
+        with faults.collect():
+            pool = _pool(document, classes)
+            found.append(growing.part(pool.service, [pool]))
+    faults.raise_any()
+    return found
+
+
+def auto_mode_pools(names: Sequence[str] | None) -> list[PoolFacts]:
+    """Return those of Auto Mode's built-in pools that are named, or both.
+
+    awsdocs/amazon-eks-user-guide latest/ug/automode/set-builtin-node-pools.adoc describes them.
+    """
+    provider = PROVIDERS["NodeClass"]
+    node_class = NodeClass(provider, "default", provider.disk * GIBIBYTE)
+    common = [
+        Requirement(f"{provider.prefix}category", "In", ("c", "m", "r")),
+        Requirement(f"{provider.prefix}generation", "Gt", ("4",)),
+        Requirement(CAPACITY_TYPE, "In", ("on-demand",)),
+    ]
+    general = _facts("general-purpose", node_class, [*common, Requirement(ARCH_LABEL, "In", ("amd64",))], {})
+    system = _facts("system", node_class, common, {})
+    both = [general, system._replace(taints=[{"key": "CriticalAddonsOnly", "effect": "NoSchedule"}])]
+    return [each for each in both if names is None or each.name in names]
+
+
+def machine(kind: MachineType, node_class: NodeClass) -> NodeSpec:
+    """Return the node as Karpenter reckons it. It knows of no huge pages, and of no part of a GPU."""
+    local = kind.number("local-nvme") * 10**9 if node_class.local_disk else 0
+    # The firmware of an Arm machine takes 64 MiB.
+    memory = kind.memory - (64 if kind.arch == "arm64" and kind.service == "eks" else 0)
+    counted = kind._replace(memory=memory, model=kind.model if kind.share >= 1 else None)
+    options = NodeOptions(disk=local or node_class.disk, kubelet=node_class.kubelet, reported=REPORTED)
+    made = cloud_nodes.machine(counted, options)
+    more = {f"vpc.amazonaws.com/{name}": kind.row[name] for name in ("efa", "pod-eni") if kind.number(name)}
+    return made._replace(capacity=made.capacity | more, allocatable=made.allocatable | more)
+
+
+def type_labels(kind: MachineType, prefix: str) -> dict[str, str]:
+    named = {"cpu": str(kind.cores), "memory": str(kind.memory)}
+    if kind.service == "eks":
+        named["family"], named["size"] = kind.name.split(".")
+        named |= {key: kind.row[key] for key in (*_TABLE_LABELS, "gpu-memory") if kind.row[key]}
+    else:
+        version = re.search(r"_v([0-9])$", kind.name)
+        named |= {
+            "name": kind.name,
+            "family": kind.name.split("_")[1][0],
+            "version": version[1] if version else "1",
+        }
+    if model := kind.model:
+        word, maker = ("accelerator", "aws") if model.vendor == "neuron" else ("gpu", model.vendor)
+        name = model.karpenter if kind.service == "eks" else model.name.upper()
+        named |= {f"{word}-name": name, f"{word}-manufacturer": maker, f"{word}-count": str(int(kind.share))}
+    prefixed = {prefix + key: text for key, text in named.items()}
+    return {TYPE_LABEL: kind.name, ARCH_LABEL: kind.arch, **prefixed}
+
+
+def _pool(document: Fields, classes: Sequence[Fields]) -> PoolFacts:
+    name = values.label_value(document.section("metadata"), "name", required=True)
+    spec = document.section("spec")
+    template = spec.section("template")
+    node = template.section("spec")
+    node_class = _node_class(node, classes)
+    skipped = [*node_class.unmodelled, *values.others(spec, _POOL_KEYS), *values.others(node, _NODE_KEYS)]
+    if "kubelet" in node.data:  # It stood here up to v1beta1.
+        kubelet, more = values.kubelet(node.section("kubelet"))
+        node_class, skipped = node_class._replace(kubelet=kubelet), skipped + more
+    listed = node.sections("requirements")
+    skipped += [f"{each.prefix}minValues" for each in listed if (values.whole(each, "minValues") or 0) > 1]
+    rules = [_requirement(each) for each in listed]
+    pool = _facts(name, node_class, rules, values.labels(template.section("metadata").section("labels")))
+    unknown = list(_unknown_types(rules, node_class.provider))
+    if not pool.machines:
+        no_type = "match no type that steadyci knows. Check that they do not contradict each other."
+        raise node.fault(
+            "requirements", values.unknown_type(pool.service, unknown[0]) if unknown else no_type
+        )
+    for choice in pool.choices:
+        if not choice.usual:
+            raise node.fault("requirements", f"leave no value for {choice.keys[0]}. Correct them.")
+    limits = {key: values.quantity(spec.section("limits"), key) or 0 for key in spec.section("limits").data}
+    if (replicas := values.whole(spec, "replicas")) is not None:
+        limits[NODES] = min(replicas, limits.get(NODES, replicas))
+    values.taints(node, "startupTaints")  # They are checked, but a node loses them before pods come.
+    return pool._replace(
+        limits=limits,
+        taints=values.taints(node),
+        weight=values.whole(spec, "weight") or 0,
+        unmodelled=[*skipped, *pool.unmodelled, *(f"the unknown type {each}" for each in unknown)],
+    )
+
+
+def _facts(
+    name: str, node_class: NodeClass, rules: Sequence[Requirement], labels: dict[str, str]
+) -> PoolFacts:
+    """Sort the requirements into those that select types, and those that leave a choice of label."""
+    provider = node_class.provider
+    by_type = [
+        (kind, type_labels(kind, provider.prefix)) for kind in catalog.types(provider.service).values()
+    ]
+    typed = {key for _, each in by_type for key in each}
+    by_key: dict[str, list[Requirement]] = {OS_LABEL: [], CAPACITY_TYPE: []}
+    for rule in (*rules, *(Requirement(key, "In", (value,)) for key, value in labels.items())):
+        by_key.setdefault(rule.key, []).append(rule)
+    selecting = [rule for key, each in by_key.items() if key in typed for rule in each]
+    found = []
+    # Of types that cost the same, the first is picked, so the newest come first.
+    for kind, own in sorted(by_type, key=lambda each: -each[0].number("generation")):
+        if all(rule.is_met(own) for rule in selecting):
+            made = machine(kind, node_class)
+            found.append((kind, made._replace(labels=made.labels | own)))
+    zones, regions = (by_key.pop(key, []) for key in (ZONE_LABEL, REGION_LABEL))
+    free = {key: each for key, each in by_key.items() if key not in typed}
+    unread = [key for key in free if key.startswith((provider.prefix, "topology.k8s.aws/"))]
+    own = {"karpenter.sh/nodepool": name, provider.class_label: node_class.name, **_READY, **provider.labels}
+    fixed = {key: choice.usual[0] for key, choice in _choices(free) if _is_fixed(choice)}
+    return PoolFacts(
+        provider.service,
+        name,
+        machines=found,
+        limits={},
+        labels=own | labels | fixed,
+        region="".join(_named(regions)[:1]),
+        zones=_named(zones),
+        zone_rules=zones,
+        choices=[choice for _, choice in _choices(free) if not _is_fixed(choice)],
+        unmodelled=[f"a requirement on {key}" for key in unread],
+    )
+
+
+def _named(rules: Sequence[Requirement]) -> list[str]:
+    """Return the values that the rules name and allow."""
+    return Choice([each.key for each in rules], ()).values(rules)
+
+
+def _choices(by_key: Mapping[str, Sequence[Requirement]]) -> Iterator[tuple[str, Choice]]:
+    """A label of the user's own that need only exist takes the pod's value, or else any."""
+    closed = {OS_LABEL: ("linux", "windows"), CAPACITY_TYPE: ("on-demand", "spot", "reserved")}
+    for key, rules in by_key.items():
+        if any(each.operator == "DoesNotExist" for each in rules):
+            continue
+        numbers = (
+            int(e.values[0]) + (1 if e.operator == "Gt" else -1) for e in rules if e.operator in ("Gt", "Lt")
+        )
+        usual = _named(rules) or Choice([key], closed.get(key, ("any", *map(str, numbers))), rules).values([])
+        if key in closed and not _named(rules):  # A Windows node or a reservation needs a node class for it.
+            usual = [each for each in usual if each not in ("windows", "reserved")]
+        is_closed = key in closed or _named(rules)
+        yield key, Choice([key], usual, [Requirement(key, "In", tuple(usual))] if is_closed else rules)
+
+
+def _is_fixed(choice: Choice) -> bool:
+    return len(choice.usual) == 1 and any(each.operator == "In" for each in choice.rules)
+
+
+def _requirement(fields: Fields) -> Requirement:
+    fields.check_keys(("key", "operator", "values", "minValues"))
+    key, operator = values.text(fields, "key", required=True), fields.text("operator")
+    profile_spec.check_key(fields, "key", key)
+    key, listed = _ALIASES.get(key, key), values.label_values(fields, "values")
+    if operator not in _OPERATORS:
+        raise fields.fault("operator", f"is {operator!r}. Use one of {', '.join(_OPERATORS)}.")
+    if operator == "In" and not listed:
+        raise fields.fault("values", "is empty. The operator In needs at least one.")
+    if operator[0] not in "GL":
+        return Requirement(key, operator, tuple(listed))
+    if len(listed) != 1 or not re.fullmatch("[0-9]{1,12}", listed[0]):
+        raise fields.fault("values", f"must hold one whole number for the operator {operator}.")
+    return Requirement(key, operator[:2], (str(int(listed[0]) + {"Gte": -1, "Lte": 1}.get(operator, 0)),))
+
+
+def _unknown_types(rules: Sequence[Requirement], provider: Provider) -> Iterator[str]:
+    """Yield the types and the families that the pool names and that our table lacks."""
+    naming = (TYPE_LABEL, f"{provider.prefix}family", f"{provider.prefix}name")
+    for rule in rules:
+        if rule.operator == "In" and rule.key in naming:
+            kinds = catalog.types(provider.service).values()
+            known = {type_labels(kind, provider.prefix).get(rule.key) for kind in kinds}
+            yield from (each for each in rule.values if each not in known)
+
+
+def _node_class(node: Fields, classes: Sequence[Fields]) -> NodeClass:
+    reference = node.section("nodeClassRef")
+    name, kind = values.label_value(reference, "name", required=True), reference.text("kind")
+    named = [each for each in classes if values.text(each.section("metadata"), "name") == name]
+    document = next((each for each in named if kind in ("", each.text("kind"))), None)
+    kind = document.text("kind") if document else kind or "EC2NodeClass"
+    if kind not in PROVIDERS:
+        raise reference.fault("kind", f"is {kind!r}. steadyci reads {', '.join(PROVIDERS)}.")
+    provider = PROVIDERS[kind]
+    if document:
+        return _read_class(
+            document.section("spec"), NodeClass(provider, name, provider.disk * GIBIBYTE), kind
+        )
+    if (kind, name) == ("NodeClass", "default"):  # Auto Mode makes this one itself.
+        return NodeClass(provider, name, provider.disk * GIBIBYTE)
+    return NodeClass(provider, name, LARGE_DISK, unmodelled=[f"the {kind} {name}, which is not in the file"])
+
+
+def _read_class(spec: Fields, default: NodeClass, kind: str) -> NodeClass:
+    kubelet, skipped = values.kubelet(spec.section("kubelet"))
+    skipped += values.scripts(spec, ["userData"]) + [k for k in _UNMODELLED_CLASS_KEYS if spec.data.get(k)]
+    aliases = (each.text("alias") for each in spec.sections("amiSelectorTerms"))
+    family = (spec.text("amiFamily") or "".join(aliases)).lower()
+    if family.startswith(("custom", "windows")):
+        skipped.append(f"the AMI family {family}")
+    disk = (
+        _data_disk(spec.sections("blockDeviceMappings"), family)
+        or values.size(spec.section("ephemeralStorage"), "size")
+        or (values.whole(spec, "osDiskSizeGB") or 0) * GIBIBYTE
+    )
+    return default._replace(
+        disk=disk or default.disk,
+        local_disk=spec.text("instanceStorePolicy") == "RAID0",
+        kubelet=kubelet._replace(max_pods=values.whole(spec, "maxPods") or kubelet.max_pods),
+        unmodelled=[f"{each} of the {kind} {default.name}" for each in skipped],
+    )
+
+
+def _data_disk(mappings: Sequence[Fields], family: str) -> int | None:
+    """Return the size of the volume that holds pods' storage, if it is given."""
+    device = "/dev/xvdb" if family.startswith("bottlerocket") else "/dev/xvda"
+    marked = [each for each in mappings if values.flag(each, "rootVolume")]
+    usual = mappings[-1:] if family == "custom" else [e for e in mappings if e.text("deviceName") == device]
+    return next((values.size(each.section("ebs"), "volumeSize") for each in (*marked, *usual)), None)

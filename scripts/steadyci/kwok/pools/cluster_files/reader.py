@@ -1,0 +1,75 @@
+"""Tells the kinds of document in a cluster's files apart, and joins what they say."""
+
+import re
+from collections.abc import Sequence
+
+from steadyci.core.errors import Failed
+from steadyci.core.fields import Fields
+from steadyci.core.text import nearest
+from steadyci.kwok.pools import catalog, real_nodes, values
+from steadyci.kwok.pools.cluster_files import dump, eksctl, growing, karpenter, short_file
+from steadyci.kwok.pools.cluster_files.growing import ClusterPart
+from steadyci.kwok.pools.node_pool import NodePool
+
+_KINDS = (
+    "an eksctl ClusterConfig, Karpenter's NodePools, the output of `kubectl get nodes -o yaml`, or a "
+    "file with `version`, `service` and `pools`"
+)
+_SHORT = "the short file"
+_READ = {kind.lower(): kind for kind in ("ClusterConfig", "Node", "NodePool", *karpenter.PROVIDERS)}
+# These change which nodes a cluster makes, in ways that we do not follow.
+_UNMODELLED = ("NodeOverlay", "Provisioner", "ComputeClass")
+
+
+def read(paths: Sequence[str]) -> ClusterPart:
+    """Return the one cluster that these files describe together."""
+    by_kind: dict[str, list[Fields]] = {}
+    for path in paths:
+        for kind, document in real_nodes.objects_in(path, f"This is {{}}. Give {_KINDS}."):
+            by_kind.setdefault(_checked_kind(kind, document), []).append(document)
+    node_pools = by_kind.get("NodePool", [])
+    classes = [each for kind in karpenter.PROVIDERS for each in by_kind.get(kind, ())]
+    parts = [
+        *map(short_file.read, by_kind.get(_SHORT, ())),
+        *(eksctl.read(each, has_node_pools=bool(node_pools)) for each in by_kind.get("ClusterConfig", ())),
+        *karpenter.read(node_pools, classes),
+        *([dump.read(by_kind["Node"])] if "Node" in by_kind else []),
+    ]
+    if not parts:
+        folder = " Put node classes in the file or the folder of their NodePools." if classes else ""
+        raise Failed(f"It describes no node pool. Give {_KINDS}.{folder}", file=paths[0], line=1)
+    caveats = [each for part in parts for each in part.caveats]
+    for kind in _UNMODELLED:
+        for each in by_kind.get(kind, ()):
+            name = values.text(each.section("metadata"), "name")
+            caveats += growing.not_modelled(f"{kind} {name}", ["spec"])
+    first, *rest = _pools_of_one(parts, paths[0])
+    return ClusterPart(
+        parts[0].service,
+        [first._replace(caveats=[*first.caveats, *caveats]), *rest],
+        [name for part in parts for name in part.accelerators],
+    )
+
+
+def _pools_of_one(parts: Sequence[ClusterPart], path: str) -> list[NodePool]:
+    apart = "Give each cluster a file or a folder of its own."
+    if len(services := dict.fromkeys(part.service for part in parts)) > 1:
+        raise Failed(f"It describes pools on {' and '.join(services)}. {apart}", file=path)
+    pools = [pool for part in parts for pool in part.pools]
+    names = [pool.name for pool in pools if not pool.nodes]  # A dump splits a pool by its accelerators.
+    if twice := next((name for name in names if names.count(name) > 1), ""):
+        raise Failed(f"It describes the pool {twice} twice. {apart}", file=path)
+    return pools
+
+
+def _checked_kind(kind: str, document: Fields) -> str:
+    """Other kinds may share the file and are skipped, so a mistyped kind must not pass for one."""
+    if not kind and {"version", "service", "pools", "autopilot"}.isdisjoint(document.data):
+        raise document.fault("kind", f"is missing. Give {_KINDS}.")
+    if kind not in _READ.values() and (meant := nearest(kind.lower(), _READ, cutoff=0.88)):
+        raise document.fault("kind", f"is {kind!r}. Did you mean {_READ[meant[0]]!r}?")
+    if not re.fullmatch("[A-Za-z0-9]*", kind):
+        raise document.fault("kind", f"is {kind!r}, which is not the name of a kind. Type it again.")
+    if kind == "ContainerCluster" and document.section("spec").data.get("enableAutopilot"):
+        raise Failed(catalog.AUTOPILOT, file=document.path, line=document.data.line_of("spec"))
+    return kind or _SHORT

@@ -1,0 +1,1 @@
+"""Turns objects into Workloads, operators' kinds included. Nothing here sends a request."""

@@ -1,1 +1,0 @@
-from tests.support.cluster import cluster, example, shared_cluster  # noqa: F401
