@@ -11,7 +11,7 @@ import pytest
 from tests.support import ROOT
 
 PACKAGE = ROOT / "scripts/steadyci"
-KWOK_TYPES = "kwok.model kwok.kube kwok.workloads kwok.pools.node_pool gate.finding"
+KWOK_TYPES = "kwok.model kwok.assumed kwok.pools kwok.kube kwok.workloads gate.finding"
 # Each part may import itself, `core` and those listed. A part is a folder, or a file that is named here.
 FEATURES = {
     "github": "",
@@ -32,21 +32,21 @@ FEATURES = {
     "kwok.paths": "",
     "kwok.kube": "kwok.facts kwok.paths",
     "kwok.workloads": "kwok.kube kwok.facts kwok.paths gate.finding",
-    "kwok.pools.node_pool": "kwok.kube",
-    "kwok.model": "kwok.kube kwok.workloads kwok.pools.node_pool gate.finding",
+    "kwok.assumed": "",
+    "kwok.model": "kwok.assumed kwok.pools kwok.kube kwok.workloads gate.finding",
     "kwok.chart": "kwok.paths",
     "kwok.chart_metadata": "kwok.kube",
     "kwok.kustomizations": "kwok.kube",
-    "kwok.pools": "kwok.pools.node_pool kwok.paths kwok.model kwok.kube kwok.facts kwok.folders",
+    "kwok.pools": "kwok.assumed kwok.paths kwok.kube kwok.facts kwok.folders",
     "kwok.nodes": "kwok.pools kwok.kube",
-    "kwok.simulate": f"{KWOK_TYPES} kwok.pools kwok.facts",
-    "kwok.verdict": f"{KWOK_TYPES} kwok.pools",
-    "kwok.cluster": "kwok.model kwok.kube kwok.simulate",
+    "kwok.simulate": f"{KWOK_TYPES} kwok.facts",
+    "kwok.verdict": KWOK_TYPES,
+    "kwok.cluster": "kwok.pools kwok.model kwok.kube kwok.simulate",
     "kwok.deploy": f"{KWOK_TYPES} kwok.cluster kwok.chart kwok.kustomizations kwok.paths "
     "kwok.chart_metadata triage.classify",
-    "kwok.selection": "kwok.kube kwok.pools kwok.pools.node_pool kwok.chart kwok.kustomizations "
+    "kwok.selection": "kwok.kube kwok.pools kwok.chart kwok.kustomizations "
     "kwok.chart_metadata kwok.folders kwok.paths gate",
-    "kwok.run": f"{KWOK_TYPES} kwok.pools kwok.simulate kwok.verdict kwok.cluster kwok.deploy "
+    "kwok.run": f"{KWOK_TYPES} kwok.simulate kwok.verdict kwok.cluster kwok.deploy "
     "kwok.selection kwok.facts kwok.folders kwok.paths gate",
     "doctor": "kwok.chart kwok.cluster kwok.pools kwok.workloads kwok.kustomizations kwok.paths "
     "kwok.chart_metadata kwok.selection runners triage.classify",

@@ -8,7 +8,7 @@ import yaml
 from steadyci import commands
 from steadyci.doctor import reusable
 from steadyci.doctor.checks import permissions
-from steadyci.kwok.pools import builtin
+from steadyci.kwok.pools import builtin, profile_nodes
 
 _DATA = "../../scripts/steadyci/kwok/data"
 _KEYS = {"none": "", "optional": "Read & Write, optional", "read": "Read", "write": "Read & Write"}
@@ -81,6 +81,6 @@ def _hardware() -> str:
 def _machines() -> Iterator[Sequence[object]]:
     for service in builtin.services():
         for name, machine in builtin.named(service).items():
-            kind = machine.machine_type
+            kind = profile_nodes.machine_type(machine)
             gpus = f"{kind.devices} x {kind.model.memory / 1024:.0f} GiB" if kind.model else "none"
             yield f"{service}/{name}", kind.name, gpus, kind.arch, kind.cores, f"{kind.memory // 1024}Gi"

@@ -3,7 +3,7 @@
 from steadyci.commands.options import catalogue
 from steadyci.core import files
 from steadyci.core.command import Command, Context, Needs, Output
-from steadyci.kwok.pools import profiles
+from steadyci.kwok.pools import profile_nodes
 
 
 def run(ctx: Context) -> str:
@@ -12,8 +12,8 @@ def run(ctx: Context) -> str:
     ctx.report.output(
         system_profile=system.name,
         gpu_profile=gpu.name,
-        system_profile_path=profiles.saved_path(system, folder),
-        gpu_profile_path=profiles.saved_path(gpu, folder),
+        system_profile_path=profile_nodes.saved_path(system, folder),
+        gpu_profile_path=profile_nodes.saved_path(gpu, folder),
         service=service,
         accelerator=accelerator,
     )

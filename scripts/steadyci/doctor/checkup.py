@@ -19,6 +19,7 @@ from steadyci.doctor.repository import Repository, Usage, usages
 from steadyci.doctor.suggestions import Suggestion
 from steadyci.doctor.workflow import ROOT_ACTION, Step, Workflow
 from steadyci.kwok.paths import KINDS_FILE
+from steadyci.kwok.pools import profile_nodes
 from steadyci.kwok.pools.cluster_files import clusters
 from steadyci.kwok.selection import hardware
 from steadyci.kwok.selection.catalogue import CatalogueSettings, load
@@ -189,7 +190,7 @@ class Checkup:
         used = {profile.path: profile for each in statuses for profile in each.match or ()}
         for profile in used.values():
             with self.collect():
-                profile.node_spec("pool")
+                profile_nodes.node_spec(profile, "pool")
         testable = sum(each.status == "testable" for each in statuses)
         what = f"{testable} of {len(statuses)} testable, with {plural(len(used), 'profile')}"
         self.checked.append((f"Recipes in {catalogue.recipes.folder}", what))

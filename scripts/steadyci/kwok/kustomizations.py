@@ -13,7 +13,9 @@ NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 def folder_of(path: str) -> str:
     """Return the kustomization's folder, if the path is one or its file."""
-    folder = os.path.dirname(path) or "." if os.path.basename(path) in NAMES else path
+    folder = path
+    if os.path.basename(path) in NAMES:
+        folder = os.path.dirname(path) or "."
     return folder if _file_in(folder) else ""
 
 
@@ -28,7 +30,8 @@ def named_by(folder: str) -> set[str]:
             path = os.path.realpath(os.path.join(folder, written))
             if path not in found and (written.startswith("..") or (written and os.path.exists(path))):
                 found.add(path)
-                queue += [path] if _file_in(path) else []
+                if _file_in(path):
+                    queue.append(path)
     return found
 
 
@@ -51,8 +54,10 @@ def _read(folder: str) -> list[object]:
 
 def _texts(value: object) -> Iterator[str]:
     """Yield what may be a path. An absolute one is a place in an object, since kustomize reads none."""
-    if isinstance(value, (dict, list)):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each)
+    if isinstance(value, dict):
+        yield from _texts(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
     elif isinstance(value, str) and value.isprintable() and not value.rpartition("=")[2].startswith("/"):
         yield value

@@ -1,65 +1,21 @@
 """What the folders beside this file share: a case's cluster, what is expected of it, and its failure."""
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from typing import Literal, NamedTuple
 
 from steadyci.core.errors import Failed
 from steadyci.gate.finding import Finding
+from steadyci.kwok.assumed import Assumed
 from steadyci.kwok.kube.nodes import Node
 from steadyci.kwok.kube.objects import Kind, Object
+from steadyci.kwok.pools.clouds import Cloud
 from steadyci.kwok.pools.node_pool import NodePool
 from steadyci.kwok.workloads.kinds import Kinds
 from steadyci.kwok.workloads.workload import Workload
 
-GPU_OPERATOR, CRDS, DRA = "gpu-operator", "crds", "dra"
-SCHEDULER = "Scheduler"  # `assume` takes this as a kind, though Kubernetes has no such object.
 DEFAULT_SCHEDULER = "default-scheduler"
-DEFAULT_CLASS = "StorageClass/default"
 # This says how a deploy's objects are told from others in a user's cluster. The cluster's lock stores it.
 DeployKind = Literal["manifests", "chart", "run"]
-
-
-class Admission(NamedTuple):
-    """The rules that a control plane is started with. Clouds with equal rules can share one.
-
-    `schedulers` are further names that the default scheduler answers to. `version_suffix` follows the
-    version that the API server reports.
-    """
-
-    resource_tolerations: bool = False
-    quota_classes: tuple[str, ...] = ()
-    schedulers: tuple[str, ...] = ()
-    version_suffix: str = ""
-
-
-class Cloud(NamedTuple):
-    """data/clouds.yaml explains the fields."""
-
-    admission: Admission = Admission()
-    arm_toleration: bool = False
-    disks: Mapping[str, str] = {}
-    shares: Mapping[str, str] = {}
-    default_class: str = ""
-    disk_drivers: Set[str] = frozenset()  # These include the provisioners of `disks`.
-    foreign_drivers: Set[str] = frozenset()  # The disk drivers of the other clouds.
-    disk_types: Mapping[str, str] = {}
-    unattachable: Mapping[str, str] = {}
-
-
-class Assumed(NamedTuple):
-    """`objects` holds each `Kind/name` in lower case."""
-
-    words: frozenset[str] = frozenset()
-    slices: tuple[str, ...] = ()
-    objects: frozenset[str] = frozenset()
-
-    def has(self, item: str) -> bool:
-        """`item` is a word, `mig=<slice>` or `Kind/name`."""
-        return item.lower() in (*self.words, *self.objects, *(f"mig={name}" for name in self.slices))
-
-    def names(self, kind: str) -> list[str]:
-        prefix = f"{kind.lower()}/"
-        return sorted(item.removeprefix(prefix) for item in self.objects if item.startswith(prefix))
 
 
 class Expected(NamedTuple):

@@ -9,6 +9,7 @@ from steadyci.kwok.kube import quantities
 from steadyci.kwok.pools import builtin, catalog, cloud_nodes, nvidia
 from steadyci.kwok.pools.catalog import MachineType
 from steadyci.kwok.pools.cloud_nodes import NodeOptions
+from steadyci.kwok.pools.profile_nodes import machine_type, of_builtin
 
 NAMED = {
     f"{service}/{name}": machine
@@ -50,13 +51,13 @@ def test_a_node_has_the_room_that_a_real_one_reported(kind, options, cpu, memory
 
 @pytest.mark.parametrize("name", WITH_GPUS)
 def test_a_name_says_which_gpu_its_machine_has_unless_it_is_a_type(name):
-    kind = NAMED[name].machine_type
+    kind = machine_type(NAMED[name])
     assert name.partition("/")[2] in (kind.model.name, kind.name)
 
 
 @pytest.mark.parametrize("name", WITH_GPUS)
 def test_the_largest_mig_slice_is_the_whole_gpu(name):
-    gpu = NAMED[name].node_spec("gpu").gpu
+    gpu = of_builtin(NAMED[name], "gpu").gpu
     whole = [size for size, count in nvidia.slices_of_product(gpu.product).items() if count == 1]
     assert bool(whole) == (name.partition("/")[2] not in ("a10", "l4", "l40s", "t4"))
     for size in whole[-1:]:
@@ -65,8 +66,8 @@ def test_the_largest_mig_slice_is_the_whole_gpu(name):
 
 
 def test_a_named_machine_and_another_size_of_it_have_the_same_labels():
-    named = NAMED["eks/l4"].node_spec("gpu").node("a")["metadata"]["labels"]
-    smaller = builtin.BuiltinMachine("eks", "g6.12xlarge").node_spec("gpu").node("a")["metadata"]["labels"]
+    named = of_builtin(NAMED["eks/l4"], "gpu").node("a")["metadata"]["labels"]
+    smaller = of_builtin(builtin.BuiltinMachine("eks", "g6.12xlarge"), "gpu").node("a")["metadata"]["labels"]
     assert named.keys() == smaller.keys()
     assert "feature.node.kubernetes.io/pci-0302_10de.present" in named
 

@@ -49,7 +49,7 @@ def test_steps_run_in_order_on_three_pools(job):
     finally:
         plane.stop()
     assert fitting.fault is None
-    assert fitting.verdict.placed == [("small-0", "default/second", 1)]
+    assert fitting.verdict.placed == [("small-0", "g4dn.12xlarge", "default/second", 1)]
     assert "Pod default/second: " in crowded_out.fault.message
     assert "Insufficient nvidia.com/gpu" in crowded_out.fault.message
     assert Deploy(first).kind == "manifests"

@@ -13,7 +13,8 @@ from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.kubeconfig import Access
 from steadyci.kwok.kube.nodes import Node
 from steadyci.kwok.kube.objects import Object, Resource
-from steadyci.kwok.model import Cloud, DeployKind
+from steadyci.kwok.model import DeployKind
+from steadyci.kwok.pools.clouds import Cloud
 
 CLEANUP_LIMIT = 60
 

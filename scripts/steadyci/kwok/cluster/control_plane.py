@@ -14,7 +14,7 @@ from steadyci.core.text import format_duration
 from steadyci.kwok.cluster import deleted_objects
 from steadyci.kwok.kube import api, kubeconfig
 from steadyci.kwok.kube.kubeconfig import Access
-from steadyci.kwok.model import Admission
+from steadyci.kwok.pools.clouds import Admission
 
 START_LIMIT = 120
 POLL = 0.05

@@ -11,7 +11,8 @@ from steadyci.kwok.cluster.control_plane import ControlPlane
 from steadyci.kwok.cluster.inventory import Inventory
 from steadyci.kwok.kube.nodes import Node
 from steadyci.kwok.kube.objects import STORAGE_CLASSES, Object
-from steadyci.kwok.model import Cloud, DeployKind
+from steadyci.kwok.model import DeployKind
+from steadyci.kwok.pools.clouds import Cloud
 from steadyci.kwok.simulate import storage
 
 

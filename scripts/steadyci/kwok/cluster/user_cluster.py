@@ -19,7 +19,8 @@ from steadyci.kwok.cluster.removal import Removal
 from steadyci.kwok.kube.kubeconfig import Access
 from steadyci.kwok.kube.nodes import Node, name_of
 from steadyci.kwok.kube.objects import Object, owners, title, uid
-from steadyci.kwok.model import Cloud, DeployKind
+from steadyci.kwok.model import DeployKind
+from steadyci.kwok.pools.clouds import Cloud
 from steadyci.kwok.simulate import kubelet
 
 SET_DISPOSABLE = "If nothing else uses this cluster, set `disposable: true`"

@@ -99,16 +99,12 @@ class Chart:
         """Helm honours Chart.lock only for repositories that were added. The user's own keep their logins."""
         own = self._own_repositories()
         entries = {}
-        for number, address in enumerate(each.repository for each in dependencies):
-            alias = re.sub(r"^(?:@|alias:)", "", address)
-            known = (
-                e
-                for e in own
-                if e.get("name") == alias or str(e.get("url")).rstrip("/") == address.rstrip("/")
-            )
-            entry = next(known, None)
-            if entry or address.startswith(("http://", "https://")):
-                entries[address] = entry or {"name": f"dependency-{number}", "url": address}
+        for number, dependency in enumerate(dependencies):
+            address = dependency.repository
+            if known := [entry for entry in own if _is_repository(entry, address)]:
+                entries[address] = known[0]
+            elif address.startswith(("http://", "https://")):
+                entries[address] = {"name": f"dependency-{number}", "url": address}
         config = os.path.join(self._scratch, "repositories.yaml")
         files.write_json(config, {"apiVersion": "v1", "repositories": list(entries.values())}, 0o600)
         return [f"--repository-config={config}", f"--repository-cache={self._scratch}/repository-cache"]
@@ -124,6 +120,12 @@ class Chart:
     def _fetch(self, what: str, arguments: Sequence[str]) -> None:
         fix = "Check the names, versions and repositories."
         self._tools.run("helm", arguments, f"Helm could not fetch {what}", fix)
+
+
+def _is_repository(entry: dict[str, Any], address: str) -> bool:
+    """`address` is a URL, or a repository's name after `@` or `alias:`."""
+    alias = re.sub(r"^(?:@|alias:)", "", address)
+    return entry.get("name") == alias or str(entry.get("url")).rstrip("/") == address.rstrip("/")
 
 
 def _lacks_dependencies(chart: str) -> bool:

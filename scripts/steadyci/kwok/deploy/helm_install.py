@@ -173,7 +173,9 @@ def _repeated(item: Object) -> Iterator[str]:
         return
     for path in ("spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec"):
         spec = lookup(item, path)
-        for container in demand.containers(spec) if lookup(spec, "containers") else ():
+        if not lookup(spec, "containers"):
+            continue
+        for container in demand.containers(spec):
             names = [f"the variable {lookup(each, 'name')}" for each in container.get("env") or ()]
             for port in container.get("ports") or ():
                 names.append(f"the port {lookup(port, 'containerPort')}/{lookup(port, 'protocol') or 'TCP'}")

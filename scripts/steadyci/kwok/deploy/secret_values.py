@@ -12,7 +12,7 @@ from steadyci.kwok.cluster import helm_release
 from steadyci.kwok.cluster.cluster import Cluster
 from steadyci.kwok.deploy import helm_set
 from steadyci.kwok.kube import kubeyaml
-from steadyci.kwok.kube.objects import SECRETS, Object, lookup
+from steadyci.kwok.kube.objects import SECRETS, Object, as_mapping, lookup
 
 _SHORTEST = 6  # A shorter value, such as `admin`, would also be hidden wherever it is an ordinary word.
 # Server-side apply quotes a value of the wrong type, in Go's spelling and not the user's.
@@ -26,9 +26,10 @@ def in_objects(items: Iterable[object]) -> Iterator[str]:
     for item in items:
         if isinstance(listed := lookup(item, "items"), list):
             yield from in_objects(listed)
-        for field in ("data", "stringData") if lookup(item, "kind") == SECRETS.kind else ():
-            entries = lookup(item, field)
-            for key, value in entries.items() if isinstance(entries, dict) else ():
+        if lookup(item, "kind") != SECRETS.kind:
+            continue
+        for field in ("data", "stringData"):
+            for key, value in as_mapping(lookup(item, field)).items():
                 yield from _spellings(str(key), "" if value is None else str(value), field == "data")
 
 
@@ -82,8 +83,9 @@ def _held_by(secret: Object) -> Iterator[object]:
         yield secret
         return
     for path, text in helm_release.rendered(secret, all_hooks=True):
-        with contextlib.suppress(Failed):
-            yield from kubeyaml.parse_all(text.encode(), path) if re.search(r"kind\W+Secret\b", text) else ()
+        if re.search(r"kind\W+Secret\b", text):
+            with contextlib.suppress(Failed):
+                yield from kubeyaml.parse_all(text.encode(), path)
 
 
 def _spellings(key: str, value: str, is_encoded: bool) -> list[str]:

@@ -30,14 +30,14 @@ class NoOldVersion(Exception):
 class DeploySettings(NamedTuple):
     """Each field is the input of the same name, `script` is `run`, and `settings` is `set`."""
 
-    chart: str = ""
-    manifests: Sequence[str] = ()
-    script: str = ""
-    namespace: str = ""
-    base_values: Sequence[str] = ()
-    settings: Sequence[str] = ()
-    before: Sequence[str] = ()
-    upgrade_from: str = ""
+    chart: str
+    manifests: Sequence[str]
+    script: str
+    namespace: str
+    base_values: Sequence[str]
+    settings: Sequence[str]
+    before: Sequence[str]
+    upgrade_from: str
 
     def check(self, others: Sequence[str] = ()) -> None:
         """`others` are the names in the input `deployer`, apart from its default."""

@@ -23,7 +23,10 @@ def requests(spec: Object) -> Amounts:
         if container.get("restartPolicy") == "Always":
             running = together
     peaks.append(_sum(running, *map(_asked, spec["containers"])))
-    most = {name: max(each.get(name, Fraction(0)) for each in peaks) for peak in peaks for name in peak}
+    most: Amounts = {}
+    for peak in peaks:
+        for name, amount in peak.items():
+            most[name] = max(amount, most.get(name, amount))
     total = _sum(most | _asked(spec), _amounts(spec.get("overhead") or {}))
     return {name: amount for name, amount in total.items() if amount}
 

@@ -55,17 +55,21 @@ def format_taint(taint: Mapping[str, str]) -> str:
 def offer(node: Node) -> str:
     """Return what a scheduler would look at, in a line."""
     labels, room = node["metadata"]["labels"], node["status"]["allocatable"]
+    product_labels = {vendor.resource: vendor.product_label for vendor in devices.vendors().values()}
     parts = [instance_type(node), node["status"]["nodeInfo"]["architecture"]]
-    labelled = {each.resource: each.product_label for each in devices.vendors().values()}
     for name, written in room.items():
-        if name not in (*labelled, "pods", "ephemeral-storage") and (amount := quantities.amount(written)):
+        amount = quantities.amount(written)
+        if amount and name not in (*product_labels, "pods", "ephemeral-storage"):
             parts.append(f"{name} {quantities.format_amount(name, amount)}")
-    parts += [
-        f"{name} {room[name]}" + (f" ({labels.get(label, 'no product label')})" if label else "")
-        for name, label in labelled.items()
-        if name in room
-    ] or ["no GPU"]
-    return ", ".join([*parts, *(f"taint {format_taint(each)}" for each in node["spec"]["taints"])])
+    accelerators = []
+    for name, label in product_labels.items():
+        if name in room and label:
+            accelerators.append(f"{name} {room[name]} ({labels.get(label, 'no product label')})")
+        elif name in room:
+            accelerators.append(f"{name} {room[name]}")
+    parts += accelerators or ["no GPU"]
+    parts += [f"taint {format_taint(taint)}" for taint in node["spec"]["taints"]]
+    return ", ".join(parts)
 
 
 def offers(nodes: Sequence[Node]) -> str:

@@ -1,9 +1,36 @@
 """What a service's control plane does beyond Kubernetes' defaults."""
 
-from typing import Any
+from collections.abc import Mapping, Set
+from typing import Any, NamedTuple
 
 from steadyci.kwok import facts
-from steadyci.kwok.model import Admission, Cloud
+
+
+class Admission(NamedTuple):
+    """The rules that a control plane is started with. Clouds with equal rules can share one.
+
+    `schedulers` are further names that the default scheduler answers to. `version_suffix` follows the
+    version that the API server reports.
+    """
+
+    resource_tolerations: bool = False
+    quota_classes: tuple[str, ...] = ()
+    schedulers: tuple[str, ...] = ()
+    version_suffix: str = ""
+
+
+class Cloud(NamedTuple):
+    """data/clouds.yaml explains the fields."""
+
+    admission: Admission = Admission()
+    arm_toleration: bool = False
+    disks: Mapping[str, str] = {}
+    shares: Mapping[str, str] = {}
+    default_class: str = ""
+    disk_drivers: Set[str] = frozenset()  # These include the provisioners of `disks`.
+    foreign_drivers: Set[str] = frozenset()  # The disk drivers of the other clouds.
+    disk_types: Mapping[str, str] = {}
+    unattachable: Mapping[str, str] = {}
 
 
 def is_managed(service: str) -> bool:
@@ -12,22 +39,24 @@ def is_managed(service: str) -> bool:
 
 def of(service: str) -> Cloud:
     """A service that we have no facts for is plain Kubernetes."""
-    known = facts.load("clouds").get(service, {})
-    others = (each for name, each in facts.load("clouds").items() if known and name != service)
+    if not is_managed(service):
+        return Cloud()
+    known = facts.load("clouds")[service]
+    others = [other for name, other in facts.load("clouds").items() if name != service]
     return Cloud(
-        Admission(
-            known.get("resource-tolerations", False),
-            tuple(known.get("quota-classes", ())),
+        admission=Admission(
+            resource_tolerations=known.get("resource-tolerations", False),
+            quota_classes=tuple(known.get("quota-classes", ())),
             version_suffix=known.get("version-suffix", ""),
         ),
-        known.get("arm-toleration", False),
-        known.get("disks", {}),
-        known.get("shares", {}),
-        known.get("default-class", ""),
-        _disk_drivers(known),
-        {driver for each in others for driver in _disk_drivers(each)},
-        known.get("disk-types", {}),
-        known.get("unattachable", {}),
+        arm_toleration=known.get("arm-toleration", False),
+        disks=known.get("disks", {}),
+        shares=known.get("shares", {}),
+        default_class=known.get("default-class", ""),
+        disk_drivers=_disk_drivers(known),
+        foreign_drivers={driver for other in others for driver in _disk_drivers(other)},
+        disk_types=known.get("disk-types", {}),
+        unattachable=known.get("unattachable", {}),
     )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from steadyci.core.errors import FaultList
 from steadyci.core.fields import Fields
 from steadyci.kwok.kube.nodes import REGION_LABEL, ZONE_LABEL, Node
-from steadyci.kwok.pools import cloud_nodes
+from steadyci.kwok.pools import cloud_nodes, profile_nodes
 from steadyci.kwok.pools.node_pool import Caveat, NodePool
 from steadyci.kwok.pools.node_spec import NodeSpec
 from steadyci.kwok.pools.profiles import Match, Profile
@@ -30,7 +30,7 @@ def build(specs: Sequence[PoolSpec], *, kwok_taint: bool) -> list[NodePool]:
     faults, machines = FaultList(), []
     for spec in specs:
         with faults.collect():
-            machines.append(spec.profile.node_spec(spec.name))
+            machines.append(profile_nodes.node_spec(spec.profile, spec.name))
     faults.raise_any()
     located = [machine for machine in machines if machine.region]
     pools = []

@@ -9,7 +9,7 @@ from steadyci.core.fields import Fields
 from steadyci.core.text import join_some
 from steadyci.kwok.kube import devices, kubeyaml
 from steadyci.kwok.kube.nodes import CONTROL_PLANE_LABEL, ROLE_LABEL
-from steadyci.kwok.pools import clouds, profile_spec, profiles, real_nodes, values
+from steadyci.kwok.pools import clouds, profile_nodes, profile_spec, real_nodes, values
 from steadyci.kwok.pools.node_spec import NodeGpus, NodeSpec
 from steadyci.kwok.pools.real_nodes import RealNode
 
@@ -58,7 +58,7 @@ def profile(document: Fields, wanted: ProfileSettings) -> dict[str, Any]:
         taints=[taint for taint in node.spec.taints if not _TRANSIENT_TAINT.match(taint["key"])],
     )
     machine = machine.with_labels(_labels(node, _checked(machine, document.path), wanted))
-    return profiles.document(machine, wanted.service, wanted.accelerator)
+    return profile_nodes.document(machine, wanted.service, wanted.accelerator)
 
 
 def _labels(node: RealNode, machine: NodeSpec, wanted: ProfileSettings) -> dict[str, str | None]:

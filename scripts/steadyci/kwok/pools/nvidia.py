@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from steadyci.kwok.assumed import GPU_OPERATOR, Assumed
 from steadyci.kwok.kube import devices
 from steadyci.kwok.kube.nodes import Node, accelerator, name_of
-from steadyci.kwok.model import GPU_OPERATOR, Assumed
 from steadyci.kwok.pools.node_pool import NodePool
 
 GPU = "nvidia.com/gpu"

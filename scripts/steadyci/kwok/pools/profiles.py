@@ -2,18 +2,14 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from steadyci.core import files
 from steadyci.core.errors import Failed, FaultList, Unmapped
 from steadyci.core.fields import Fields
 from steadyci.core.text import did_you_mean, join_some
 from steadyci.kwok import folders
-from steadyci.kwok.kube import kubeyaml
-from steadyci.kwok.kube.nodes import CONTROL_PLANE_LABEL
-from steadyci.kwok.pools import builtin, clouds, profile_spec
+from steadyci.kwok.pools import builtin
 from steadyci.kwok.pools.builtin import BuiltinMachine
-from steadyci.kwok.pools.node_spec import NodeSpec
 
 BUILTIN = "builtin"
 
@@ -41,32 +37,11 @@ class Profile(NamedTuple):
 
     @property
     def instance_type(self) -> str:
-        """Return it as it was written. `node_spec` checks it."""
+        """Return it as it was written. It is checked when nodes are made."""
         if isinstance(self.source, BuiltinMachine):
             return self.source.type
         spec = self.source.data.get("spec")
         return str(spec.get("instanceType")) if isinstance(spec, dict) else ""
-
-    @property
-    def gpu_name(self) -> str:
-        """A second machine with some GPU has a name of its own, so this may differ from `accelerator`."""
-        if isinstance(self.source, BuiltinMachine):
-            if self.accelerator != self.source.type.lower():
-                return self.accelerator
-            model = self.source.machine_type.model
-            return model.name if model else ""
-        return _labels(self.source).text("variantOf").lower() or self.accelerator
-
-    def node_spec(self, pool: str) -> NodeSpec:
-        """Raise every fault in the profile together."""
-        if isinstance(self.source, BuiltinMachine):
-            return self.source.node_spec(pool)
-        machine = profile_spec.parse(self.source, accelerated=bool(self.accelerator))
-        # A managed cluster shows no control-plane node. aicr's own profiles keep the label that aicr gives.
-        is_aicrs = str(self.source.data.get("apiVersion")).startswith("aicr.")
-        if is_aicrs or not clouds.is_managed(self.service):
-            return machine
-        return machine._replace(labels={CONTROL_PLANE_LABEL: None, **machine.labels})
 
     def __str__(self) -> str:
         return f"{BUILTIN}:{self.name}" if self.is_builtin else self.name
@@ -82,33 +57,8 @@ def of_builtin(machine: BuiltinMachine, name: str, rank: int) -> Profile:
     return Profile(path, rank, machine.service, "" if name == builtin.SYSTEM else name, machine)
 
 
-def document(machine: NodeSpec, service: str, accelerator: str) -> dict[str, Any]:
-    """Return what a profile's file holds. `accelerator` is empty for a system profile."""
-    labels = {"provider": service, "nodeType": "system"}
-    if accelerator:
-        labels |= {"nodeType": "accelerated", "accelerator": accelerator}
-    return {
-        "apiVersion": "steadyci/v1",
-        "kind": "KWOKNodeProfile",
-        "metadata": {"name": accelerator or "system", "labels": labels},
-        "spec": profile_spec.written(machine),
-    }
-
-
-def saved_path(profile: Profile, folder: str) -> str:
-    """Return the path of the profile's file. One of ours has none, so it is written below `folder`."""
-    if not profile.is_builtin:
-        return profile.path
-    machine = profile.node_spec("gpu" if profile.accelerator else "system")
-    labels: dict[str, str | None] = {key: value for key, value in machine.labels.items() if value is not None}
-    content = document(machine._replace(labels=labels), profile.service, profile.accelerator)
-    path = os.path.join(folder, "profiles", profile.name)
-    files.write_atomic(path, kubeyaml.dump(content))
-    return path
-
-
 def parse(file: Fields, service: str, rank: int) -> Profile:
-    labels = _labels(file)
+    labels = labels_of(file)
     provider = labels.text("provider").lower()
     node_type = labels.text("nodeType").lower()
     accelerator = labels.text("accelerator").lower()
@@ -125,7 +75,7 @@ def parse(file: Fields, service: str, rank: int) -> Profile:
     return Profile(file.path, rank, service, accelerator if node_type == "accelerated" else "", file)
 
 
-def _labels(file: Fields) -> Fields:
+def labels_of(file: Fields) -> Fields:
     return file.section("metadata").section("labels")
 
 
@@ -233,6 +183,6 @@ def _refuse_second(profile: Profile, file: Fields, others: Iterable[Profile]) ->
         if (other.rank, other.accelerator) == (profile.rank, profile.accelerator):
             key = "accelerator" if profile.accelerator else "nodeType"
             role = profile.accelerator or "system"
-            raise _labels(file).fault(
+            raise labels_of(file).fault(
                 key, f"makes this a second {role} profile, beside {other.name}. Keep one."
             )

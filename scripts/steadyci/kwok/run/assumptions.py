@@ -4,8 +4,8 @@ import re
 
 from steadyci.core import parse as parsers
 from steadyci.core.text import did_you_mean, join_some
+from steadyci.kwok.assumed import CRDS, DRA, GPU_OPERATOR, Assumed
 from steadyci.kwok.kube import errors
-from steadyci.kwok.model import CRDS, DRA, GPU_OPERATOR, Assumed
 from steadyci.kwok.pools import nvidia
 
 _WORDS = (GPU_OPERATOR, CRDS, DRA)

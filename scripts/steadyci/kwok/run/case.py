@@ -12,6 +12,7 @@ from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed
 from steadyci.core.text import format_duration, join_some
 from steadyci.gate.finding import Finding
+from steadyci.kwok.assumed import CRDS
 from steadyci.kwok.cluster import own_nodes
 from steadyci.kwok.cluster.cluster import Cluster
 from steadyci.kwok.cluster.control_plane import START_LIMIT
@@ -20,7 +21,7 @@ from steadyci.kwok.deploy.applier import Applier
 from steadyci.kwok.deploy.command import CommandFailed
 from steadyci.kwok.deploy.definitions import Assuming
 from steadyci.kwok.deploy.deployer import Deploy, Deployer, Target
-from steadyci.kwok.model import CRDS, CaseSetup, DeployFailed
+from steadyci.kwok.model import CaseSetup, DeployFailed
 from steadyci.kwok.run import deploy_objects
 from steadyci.kwok.run.needs import NeedsReader
 from steadyci.kwok.run.observer import Observer
@@ -45,11 +46,10 @@ class MoreKindsToAssume(Exception):
 
 
 class CaseOutcome(NamedTuple):
-    """`fault` is None if the case passed. `setup` has the nodes that its pools added."""
+    """`fault` is None if the case passed."""
 
     fault: Failed | None
     verdict: Verdict
-    setup: CaseSetup
 
 
 @contextlib.contextmanager
@@ -74,7 +74,7 @@ def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseO
                 continue
             except Failed as failed:
                 fault = failed
-            yield CaseOutcome(fault, run.verdict, run.setup)
+            yield CaseOutcome(fault, run.verdict)
             return
 
 

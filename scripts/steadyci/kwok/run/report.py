@@ -12,7 +12,6 @@ from steadyci.gate import junit, results
 from steadyci.gate.finding import Finding, show_doubts
 from steadyci.gate.pair import Pair
 from steadyci.gate.results import Result
-from steadyci.kwok.kube import nodes
 from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, Case, Cases
 from steadyci.kwok.verdict import failures
 from steadyci.kwok.verdict.judge import Verdict
@@ -54,9 +53,9 @@ class SuiteReport:
         reason = f"{plural(len(verdict.placed), 'pod')} bound to {plural(len(used_nodes), 'node')}."
         with self._details():
             self._report.paragraph(f"Passed in {format_duration(seconds)}: {reason}")
-            self._show_pods(case, verdict.placed)
+            self._show_pods(verdict.placed)
         self._record(Result(case.pair, "ok", reason, seconds, doubts=verdict.doubts))
-        if any(pool.origin == "cluster" for pool in case.pools):
+        if any(pool.origin == "cluster" for pool in case.subject.pools):
             self._pools += [(label, *use) for use in verdict.pools]
         for note in verdict.notes:
             self._notes.setdefault(note.sentence, []).append(label)
@@ -68,7 +67,7 @@ class SuiteReport:
         with self._details():
             self._report.info(f"Failed: {fault}")
             self._report.summarize_failure(f"Failed: {fault}")
-            self._show_pods(case, verdict.placed)
+            self._show_pods(verdict.placed)
         seconds = self._clock.monotonic() - self._started
         doubts = verdict.doubts if verdict.is_clear else []  # Only `strict` fails a case for its doubts.
         self._record(Result(case.pair, "failed", str(fault), seconds, doubts=doubts))
@@ -147,15 +146,11 @@ class SuiteReport:
     def _write_junit(self, done: Sequence[Result], skipped: Sequence[Result]) -> None:
         files.write_atomic(os.path.join(self._folder, "junit.xml"), junit.render(done, skipped))
 
-    def _show_pods(self, case: Case, placed: Sequence[Placed]) -> None:
-        types = {nodes.name_of(node): nodes.instance_type(node) for pool in case.pools for node in pool.nodes}
-        by_node: dict[str, list[str]] = {}
-        for node, pod, gpus in placed:
-            by_node.setdefault(node, []).append(f"{pod} ({gpus} GPU)" if gpus else pod)
-        rows = [
-            (node, types.get(node, "not ours"), join_some(pods, _PODS_SHOWN))
-            for node, pods in by_node.items()
-        ]
+    def _show_pods(self, placed: Sequence[Placed]) -> None:
+        by_node: dict[tuple[str, str], list[str]] = {}
+        for node, node_type, pod, gpus in placed:
+            by_node.setdefault((node, node_type), []).append(f"{pod} ({gpus} GPU)" if gpus else pod)
+        rows = [(*node, join_some(pods, _PODS_SHOWN)) for node, pods in by_node.items()]
         if rows:
             self._report.table(("Node", "Type", "Pods"), rows)
 
@@ -173,20 +168,25 @@ class SuiteReport:
     def _show_grid(self) -> None:
         cells: dict[str, dict[str, str]] = {}
         for case in self._cases.due:
-            result = self._done.get(case.pair)
-            column = case.values_label or (
-                "default values" if case.pair.deployer == DEFAULT_DEPLOYER else case.pair.deployer
-            )
-            cells.setdefault(case.subject, {})[column] = _cell(result) if result else "not tested"
+            cells.setdefault(case.subject.name, {})[_column(case)] = _cell(self._done.get(case.pair))
         columns = list(dict.fromkeys(column for row in cells.values() for column in row))
         self._report.heading("Results")
         rows = [(subject, *(row.get(column, "") for column in columns)) for subject, row in cells.items()]
         self._report.table(("Tested on", *columns), rows)
 
 
-def _cell(result: Result) -> str:
-    doubts = f", {plural(len(result.doubts), 'doubt')}" if result.doubts else ""
-    return _CELLS[result.verdict] + doubts
+def _column(case: Case) -> str:
+    if case.values_label:
+        return case.values_label
+    return "default values" if case.pair.deployer == DEFAULT_DEPLOYER else case.pair.deployer
+
+
+def _cell(result: Result | None) -> str:
+    if result is None:
+        return "not tested"
+    if not result.doubts:
+        return _CELLS[result.verdict]
+    return f"{_CELLS[result.verdict]}, {plural(len(result.doubts), 'doubt')}"
 
 
 def _names(listed: Sequence[Result]) -> list[str]:

@@ -15,6 +15,7 @@ from steadyci.gate import results
 from steadyci.gate.finding import Finding
 from steadyci.gate.results import Result
 from steadyci.kwok import facts, folders
+from steadyci.kwok.assumed import SCHEDULER
 from steadyci.kwok.cluster import programs
 from steadyci.kwok.cluster.cluster import Cluster, ClusterSettings
 from steadyci.kwok.cluster.control_plane import ControlPlane
@@ -24,12 +25,13 @@ from steadyci.kwok.deploy.deployer import OLD_VERSION
 from steadyci.kwok.deploy.steps import DeploySettings, Steps
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube import api, kubeconfig
-from steadyci.kwok.model import SCHEDULER, Admission, CaseSetup, Expected
+from steadyci.kwok.model import CaseSetup, Expected
 from steadyci.kwok.pools import clouds, nvidia, our_choices
+from steadyci.kwok.pools.clouds import Admission
 from steadyci.kwok.run import diagnostics, old_tree
 from steadyci.kwok.run.case import CaseOutcome, tested
 from steadyci.kwok.run.report import SuiteReport
-from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, Case, CaseSettings, gather
+from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, Case, CaseSettings, Subject, gather
 from steadyci.kwok.verdict.judge import Verdict
 from steadyci.kwok.workloads import kinds
 
@@ -46,11 +48,11 @@ class SuiteSettings(NamedTuple):
     settle: float
     retry_delays: Sequence[float]
     request_timeout: float
-    keep: bool = False
-    expected: Expected = Expected()
-    kinds: str = ""
-    token: str = ""
-    disposable: bool = False
+    keep: bool
+    expected: Expected
+    kinds: str
+    token: str
+    disposable: bool
 
 
 def check_cluster(clusters: Sequence[str], config: str) -> None:
@@ -118,7 +120,8 @@ def _by_cloud(cases: Sequence[Case]) -> list[Case]:
     """Other admission rules need a new control plane, so the cases that share theirs are kept together."""
     groups: dict[Admission, dict[str, list[Case]]] = {}
     for case in cases:
-        groups.setdefault(clouds.of(case.service).admission, {}).setdefault(case.service, []).append(case)
+        service = case.subject.service
+        groups.setdefault(clouds.of(service).admission, {}).setdefault(service, []).append(case)
     return [case for services in groups.values() for group in services.values() for case in group]
 
 
@@ -164,20 +167,20 @@ class _Suite:
                 continue
             deploy = deploy._replace(findings=[*deploy.findings, *self._notes])
             # The result is recorded before the cluster is cleaned, so that trouble there hides no failure.
-            with tested(self._cluster, self._setup(case), deploy) as outcome:
-                self._record(case._replace(pools=outcome.setup.pools), outcome)
+            with tested(self._cluster, self._setup(case.subject), deploy) as outcome:
+                self._record(case, outcome)
 
-    def _setup(self, case: Case) -> CaseSetup:
+    def _setup(self, subject: Subject) -> CaseSetup:
         expected = self._suite.expected
-        pools = [nvidia.with_assumed(pool, expected.assumed) for pool in case.pools]
-        cloud = clouds.of(case.service)
+        pools = [nvidia.with_assumed(pool, expected.assumed) for pool in subject.pools]
+        cloud = clouds.of(subject.service)
         schedulers = (*facts.load("kinds")["schedulers"], *expected.assumed.names(SCHEDULER))
         return CaseSetup(
             pools,
             cloud._replace(admission=cloud.admission._replace(schedulers=schedulers)),
-            expected._replace(gpu_pod=expected.gpu_pod and case.names_accelerator),
+            expected._replace(gpu_pod=expected.gpu_pod and subject.names_accelerator),
             self._cluster.private,
-            our_choices.explainer(case.service, pools, type_named=case.type_named),
+            our_choices.explainer(subject.service, pools, type_named=subject.type_named),
         )
 
     def _record(self, case: Case, outcome: CaseOutcome) -> None:

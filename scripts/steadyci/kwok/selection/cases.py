@@ -30,38 +30,48 @@ class CaseSettings(NamedTuple):
     service: str
     accelerator: str
     node_counts: tuple[int, int]
-    hardware: Sequence[str] = ()
-    chart: ChartSettings = ChartSettings()
-    clusters: Sequence[str] = ()
+    hardware: Sequence[str]
+    chart: ChartSettings
+    clusters: Sequence[str]
 
     @property
     def deployers_in_use(self) -> list[str]:
         return list(dict.fromkeys(pair.deployer for pair in self.pairs) or self.deployers)
 
 
-class Case(NamedTuple):
-    """`pair.recipe` names the case by its `subject` (a recipe, hardware or cluster) and its values' label."""
+class Subject(NamedTuple):
+    """What a deploy is tested on: a recipe, a name of the input `hardware`, or a cluster file."""
 
-    pair: Pair
+    name: str
+    service: str
+    accelerator: str
     pools: Sequence[NodePool]
-    names_accelerator: bool
-    subject: str = ""
-    service: str = ""
-    accelerator: str = ""
-    values_label: str = ""
-    values: str = ""
+    names_accelerator: bool  # If not, its GPU nodes are only a default, and no pod need use them.
 
     @property
     def type_named(self) -> bool:
         """Return whether the user asked for the machine by its type, and not by its accelerator."""
-        types = {instance_type(node).lower() for pool in self.pools for node in pool.nodes[:1]}
-        return self.subject.partition("/")[2] in types
+        types = {instance_type(pool.nodes[0]).lower() for pool in self.pools if pool.nodes}
+        return self.name.partition("/")[2] in types
+
+
+class Case(NamedTuple):
+    """`pair.recipe` names it by its subject and its values' label. `values` is that file's path."""
+
+    pair: Pair
+    subject: Subject
+    values_label: str
+    values: str
 
     @property
     def words(self) -> dict[str, str]:
         """Return what replaces each placeholder in a path. A script gets the same as variables."""
-        hardware = {"service": self.service, "accelerator": self.accelerator}
-        return {"recipe": self.subject or self.pair.recipe, "deployer": self.pair.deployer, **hardware}
+        return {
+            "recipe": self.subject.name,
+            "deployer": self.pair.deployer,
+            "service": self.subject.service,
+            "accelerator": self.subject.accelerator,
+        }
 
 
 class Cases(NamedTuple):
@@ -86,52 +96,83 @@ def check_choice(wanted: CaseSettings) -> None:
 
 
 def gather(wanted: CaseSettings, report: Report, *, kwok_taint: bool) -> Cases:
+    """Raise the faults of all the cases together."""
     check_choice(wanted)
-    found = Cases([], [], [])
-    rendered: dict[tuple[str, str], list[NodePool]] = {}
-    faults = FaultList()
-
-    def add_cases(
-        place: tuple[str, str, str], deployer: str, on: Sequence[NodePool], accelerated: bool
-    ) -> None:
-        for name, values in wanted.chart.cases(*place, wanted.catalogue.root).items():
-            found.due.append(Case(Pair(name, deployer), on, accelerated, *place, *values))
-
-    def add(subject: str, deployer: str, on: Hardware, names_accelerator: bool) -> None:
-        key = (on.match.system.path, on.match.gpu.path)
-        with faults.collect():
-            if key not in rendered:
-                rendered[key] = fixed.build(
-                    fixed.of_match(on.match, *wanted.node_counts), kwok_taint=kwok_taint
-                )
-            add_cases((subject, on.service, on.accelerator), deployer, rendered[key], names_accelerator)
-
+    builder = _CaseBuilder(wanted, kwok_taint)
     if wanted.clusters:
-        described = clusters.select(wanted.clusters, wanted.catalogue.root)
-        for name, (service, accelerator, own) in described.items():
-            for deployer in wanted.deployers_in_use:
-                add_cases((name, service, accelerator), deployer, own, any(pool.accelerator for pool in own))
+        builder.add_clusters()
     elif wanted.hardware:
-        for name, on in hardware.select(wanted.hardware, wanted.catalogue).items():
-            for deployer in wanted.deployers_in_use:
-                add(name, deployer, on, True)
+        builder.add_hardware()
     elif wanted.service or wanted.accelerator:
-        on = select(wanted.catalogue, report, "", wanted.service, wanted.accelerator)
-        for deployer in wanted.deployers:
-            add(f"{on.accelerator}-{on.service}", deployer, on, on.accelerator == wanted.accelerator)
+        builder.add_service(report)
+    elif wanted.recipes or wanted.pairs:
+        builder.add_recipes(_named(wanted, report), without_profiles=builder.cases.unmapped)
     else:
-        named = bool(wanted.recipes or wanted.pairs)
-        for entry, deployer in _named(wanted, report) if named else _all(wanted, report):
-            if entry.match:
-                on = Hardware(entry.service, entry.accelerator, entry.match)
-                add(entry.name, deployer, on, bool(entry.recipe.accelerator))
-            else:
-                result = Result(Pair(entry.name, deployer), "unmapped", entry.reason)
-                (found.unmapped if named else found.skipped).append(result)
-    faults.raise_any()
+        builder.add_recipes(_all(wanted, report), without_profiles=builder.cases.skipped)
+    builder.faults.raise_any()
     if wanted.pairs and (wanted.hardware or wanted.clusters):
-        return found._replace(due=_listed(found.due, wanted.pairs))
-    return found
+        return builder.cases._replace(due=_listed(builder.cases.due, wanted.pairs))
+    return builder.cases
+
+
+class _CaseBuilder:
+    def __init__(self, wanted: CaseSettings, kwok_taint: bool) -> None:
+        self._wanted = wanted
+        self._kwok_taint = kwok_taint
+        self._pools: dict[tuple[str, str], list[NodePool]] = {}  # By the paths of their two profiles.
+        self.cases = Cases([], [], [])
+        self.faults = FaultList()
+
+    def add_clusters(self) -> None:
+        for name, cluster in clusters.select(self._wanted.clusters, self._wanted.catalogue.root).items():
+            has_gpus = any(pool.accelerator for pool in cluster.pools)
+            for deployer in self._wanted.deployers_in_use:
+                self._add(
+                    Subject(name, cluster.service, cluster.accelerator, cluster.pools, has_gpus), deployer
+                )
+
+    def add_hardware(self) -> None:
+        for name, machines in hardware.select(self._wanted.hardware, self._wanted.catalogue).items():
+            for deployer in self._wanted.deployers_in_use:
+                self._add_profiles(name, machines, deployer, names_accelerator=True)
+
+    def add_service(self, report: Report) -> None:
+        wanted = self._wanted
+        machines = select(wanted.catalogue, report, "", wanted.service, wanted.accelerator)
+        name = f"{machines.accelerator}-{machines.service}"
+        for deployer in wanted.deployers:
+            self._add_profiles(
+                name, machines, deployer, names_accelerator=machines.accelerator == wanted.accelerator
+            )
+
+    def add_recipes(self, due: Sequence[tuple[RecipeStatus, str]], without_profiles: list[Result]) -> None:
+        for entry, deployer in due:
+            if entry.match:
+                machines = Hardware(entry.service, entry.accelerator, entry.match)
+                self._add_profiles(
+                    entry.name, machines, deployer, names_accelerator=bool(entry.recipe.accelerator)
+                )
+            else:
+                without_profiles.append(Result(Pair(entry.name, deployer), "unmapped", entry.reason))
+
+    def _add_profiles(self, name: str, machines: Hardware, deployer: str, *, names_accelerator: bool) -> None:
+        key = (machines.match.system.path, machines.match.gpu.path)
+        with self.faults.collect():
+            if key not in self._pools:
+                specs = fixed.of_match(machines.match, *self._wanted.node_counts)
+                self._pools[key] = fixed.build(specs, kwok_taint=self._kwok_taint)
+            subject = Subject(
+                name, machines.service, machines.accelerator, self._pools[key], names_accelerator
+            )
+            self._add(subject, deployer)
+
+    def _add(self, subject: Subject, deployer: str) -> None:
+        """Add a case for each of the chart's values files."""
+        chart, root = self._wanted.chart, self._wanted.catalogue.root
+        for name, (label, path) in chart.cases(
+            subject.name, subject.service, subject.accelerator, root
+        ).items():
+            self.cases.due.append(Case(Pair(name, deployer), subject, label, path))
 
 
 def _listed(cases: Sequence[Case], pairs: Sequence[Pair]) -> list[Case]:

@@ -30,13 +30,13 @@ class ClassifySettings(NamedTuple):
     plan_file: str
     min_testable: int
     allow_loss: bool
-    deploy_paths: Sequence[str] = ()
-    hardware: Sequence[str] = ()
-    chart: ChartSettings = ChartSettings()
-    max_jobs: int | None = None
-    clusters: Sequence[str] = ()
-    other_paths: Sequence[str] = ()  # These are deployed too, whatever `deploy_paths` says.
-    kinds: str = ""
+    deploy_paths: Sequence[str]
+    hardware: Sequence[str]
+    chart: ChartSettings
+    max_jobs: int | None
+    clusters: Sequence[str]
+    other_paths: Sequence[str]  # These are deployed too, whatever `deploy_paths` says.
+    kinds: str
 
     @property
     def has_recipes(self) -> bool:
@@ -83,7 +83,7 @@ def run(settings: ClassifySettings, runtime: Runtime) -> str:
     )
 
 
-def check_choice(hardware: Sequence[str], recipe: str, clusters: Sequence[str] = ()) -> None:
+def check_choice(hardware: Sequence[str], recipe: str, clusters: Sequence[str]) -> None:
     if clusters and (hardware or recipe):
         raise Failed("Input cluster takes the place of hardware and recipe. Give only one.")
     if hardware and recipe:
@@ -229,12 +229,10 @@ def _probe_recipe(settings: ClassifySettings, runtime: Runtime, catalogue: Catal
 
 def _matrix(pairs: Sequence[Pair], settings: ClassifySettings) -> list[Mapping[str, object]]:
     """A job with one recipe is that pair itself, and any other is a numbered batch."""
-    batches = (
-        [list(pairs)]
-        if pairs and not settings.has_recipes
-        else tiers.jobs(pairs, settings.max_jobs or MATRIX_LIMIT)
-    )
-    if len(batches) == len(pairs) and settings.has_recipes:
+    if not settings.has_recipes:
+        return _numbered([pairs] if pairs else [])
+    batches = tiers.jobs(pairs, settings.max_jobs or MATRIX_LIMIT)
+    if len(batches) == len(pairs):
         return [pair._asdict() for pair in pairs]
     return _numbered(batches)
 

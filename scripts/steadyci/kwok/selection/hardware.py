@@ -9,7 +9,7 @@ from steadyci.core.errors import Failed, FaultList
 from steadyci.core.text import did_you_mean
 from steadyci.kwok.pools import catalog
 from steadyci.kwok.pools.builtin import BuiltinMachine
-from steadyci.kwok.pools.profiles import BUILTIN, Match, Profile, Profiles, first, of_builtin
+from steadyci.kwok.pools.profiles import BUILTIN, Match, Profile, Profiles, first, labels_of, of_builtin
 from steadyci.kwok.selection.catalogue import CatalogueSettings, Hardware, checked_root
 
 
@@ -78,7 +78,17 @@ def _hardware(gpu: Profile, library: Profiles) -> Hardware:
     system = first(library.of(gpu.service), "")
     if system is None:
         raise library.gap(gpu.service, gpu.accelerator)
-    return Hardware(gpu.service, gpu.gpu_name, Match(system, gpu))
+    return Hardware(gpu.service, _gpu_name(gpu), Match(system, gpu))
+
+
+def _gpu_name(profile: Profile) -> str:
+    """A second machine with some GPU has a name of its own, and a deploy is told that of the GPU."""
+    if not isinstance(profile.source, BuiltinMachine):
+        return labels_of(profile.source).text("variantOf").lower() or profile.accelerator
+    if profile.accelerator != profile.source.type.lower():
+        return profile.accelerator
+    model = catalog.types(profile.service)[profile.accelerator].model
+    return model.name if model else ""
 
 
 def _folders(settings: CatalogueSettings) -> list[str]:

@@ -1,5 +1,6 @@
 """The three tiers, in aicr's shapes and order, and which of them an event makes due."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ class Tiers(NamedTuple):
     def pairs(self, tier: int) -> list[Pair]:
         if tier == 3:
             return [pair for batch in self.batches for pair in batch]
-        return (self.tier1, self.tier2)[tier - 1]
+        return self.tier1 if tier == 1 else self.tier2
 
 
 def due(event: str, *, changes_given: bool, recipe_given: bool) -> tuple[int, ...]:
@@ -47,7 +48,7 @@ def build(
     deployers: Sequence[str],
     probe: str,
     batch_size: int,
-    one_job_each: bool = True,
+    one_job_each: bool,
 ) -> Tiers:
     """`probe` is a recipe of tier 1, or empty for that tier's first."""
     main, *others = deployers
@@ -66,7 +67,7 @@ def jobs(pairs: Sequence[Pair], max_jobs: int) -> list[list[Pair]]:
     """Share pairs among at most `max_jobs` jobs: one each if they are few, and otherwise even batches."""
     if len(pairs) <= max_jobs:
         return [[pair] for pair in pairs]
-    count = min(max_jobs, -(-len(pairs) // _SMALLEST_BATCH))
+    count = min(max_jobs, math.ceil(len(pairs) / _SMALLEST_BATCH))
     return [list(pairs[len(pairs) * n // count : len(pairs) * (n + 1) // count]) for n in range(count)]
 
 

@@ -6,7 +6,7 @@ from steadyci.kwok.kube import demand, fit, selectors
 from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.nodes import ARCH_LABEL
 from steadyci.kwok.kube.objects import DAEMONSETS, PODS, QUOTAS, Object, node_of, uid
-from steadyci.kwok.model import Cloud
+from steadyci.kwok.pools.clouds import Cloud
 
 _ARM = {"key": ARCH_LABEL, "operator": "Equal", "value": "arm64", "effect": "NoSchedule"}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from steadyci.core.errors import Failed, Refused
 from steadyci.gate.finding import Finding
 from steadyci.kwok import facts
+from steadyci.kwok.assumed import DRA, GPU_OPERATOR, Assumed
 from steadyci.kwok.kube import claims
 from steadyci.kwok.kube.api import Api, Create
 from steadyci.kwok.kube.nodes import Node
@@ -18,7 +19,6 @@ from steadyci.kwok.kube.objects import (
     lookup,
     node_of,
 )
-from steadyci.kwok.model import DRA, GPU_OPERATOR, Assumed
 from steadyci.kwok.pools import nvidia
 from steadyci.kwok.workloads.workload import PodSet
 

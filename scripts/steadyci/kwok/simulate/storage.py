@@ -24,7 +24,7 @@ from steadyci.kwok.kube.objects import (
     title,
     uid,
 )
-from steadyci.kwok.model import Cloud
+from steadyci.kwok.pools.clouds import Cloud
 from steadyci.kwok.simulate import kubelet
 from steadyci.kwok.workloads.workload import Look, Mount, Workload, pod_sets
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from steadyci.gate.finding import Finding
+from steadyci.kwok.assumed import DRA, GPU_OPERATOR, Assumed
 from steadyci.kwok.kube import devices, nodes
-from steadyci.kwok.model import DRA, GPU_OPERATOR, Assumed, CaseSetup
+from steadyci.kwok.model import CaseSetup
 
 _FINDINGS_SHOWN = 5
 # Cures are listed in this order, so that the line to add is the same whichever pod fails first.

@@ -68,7 +68,7 @@ def judge_placement(workloads: Sequence[Workload], setup: CaseSetup, activity: A
         findings.append(Finding.waiting("", "The cluster is still acting on the deploy."))
     if not activity.growing:
         findings += placement.unplaced_pods(workloads, setup)
-    return Verdict(findings, seating.placed(workloads))
+    return Verdict(findings, seating.placed(workloads, setup.nodes))
 
 
 def judge(workloads: Sequence[Workload], setup: CaseSetup, earlier: Sequence[Finding]) -> Verdict:

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from steadyci.core.text import join_some, nearest
 from steadyci.gate.finding import Finding
+from steadyci.kwok.assumed import GPU_OPERATOR
 from steadyci.kwok.kube import demand, devices, quantities
 from steadyci.kwok.kube.fit import Fit
 from steadyci.kwok.kube.nodes import (
@@ -17,7 +18,6 @@ from steadyci.kwok.kube.nodes import (
 )
 from steadyci.kwok.kube.objects import Object
 from steadyci.kwok.kube.selectors import Requirement, labels_of
-from steadyci.kwok.model import GPU_OPERATOR
 from steadyci.kwok.pools import nvidia
 from steadyci.kwok.pools.node_pool import NodePool
 

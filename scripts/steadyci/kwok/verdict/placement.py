@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from steadyci.core.text import did_you_mean, join_some, plural
 from steadyci.gate.finding import Finding
+from steadyci.kwok.assumed import SCHEDULER
 from steadyci.kwok.kube import errors, selectors
 from steadyci.kwok.kube.fit import Fit
 from steadyci.kwok.kube.nodes import name_of
 from steadyci.kwok.kube.objects import Object, condition, is_true, node_of, owners
-from steadyci.kwok.model import SCHEDULER, CaseSetup
+from steadyci.kwok.model import CaseSetup
 from steadyci.kwok.pools.node_pool import NodePool
 from steadyci.kwok.verdict import daemonsets, obstacles
 from steadyci.kwok.workloads import controllers

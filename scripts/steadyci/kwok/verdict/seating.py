@@ -14,6 +14,7 @@ from steadyci.kwok.workloads.workload import PodSet, Workload, pod_sets
 
 class Placed(NamedTuple):
     node: str
+    node_type: str
     pod: str
     gpus: int
 
@@ -35,12 +36,15 @@ class PoolUse(NamedTuple):
     workloads: str
 
 
-def placed(workloads: Sequence[Workload]) -> list[Placed]:
+def placed(workloads: Sequence[Workload], ours: Sequence[Node]) -> list[Placed]:
+    types = {name_of(node): nodes.instance_type(node) for node in ours}
     found = []
     for workload in workloads:
         for pod in filter(node_of, workload.pods):
             name = f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
-            found.append(Placed(node_of(pod), name, demand.gpus(pod["spec"])))
+            found.append(
+                Placed(node_of(pod), types.get(node_of(pod), "not ours"), name, demand.gpus(pod["spec"]))
+            )
     return sorted(found)
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from steadyci.gate.finding import Finding
+from steadyci.kwok.assumed import SCHEDULER
 from steadyci.kwok.kube import demand, errors, nodes
 from steadyci.kwok.kube.fit import Fit
 from steadyci.kwok.kube.nodes import name_of
 from steadyci.kwok.kube.objects import Object, owners
-from steadyci.kwok.model import DEFAULT_SCHEDULER, SCHEDULER, CaseSetup
+from steadyci.kwok.model import DEFAULT_SCHEDULER, CaseSetup
 from steadyci.kwok.verdict import obstacles, seating
 from steadyci.kwok.workloads.workload import Maker, Trial, Workload, pod_sets
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from steadyci.core.text import join_some
 from steadyci.gate.finding import Finding
+from steadyci.kwok.assumed import DEFAULT_CLASS
 from steadyci.kwok.kube import claims, nodes
 from steadyci.kwok.kube.fit import Fit
 from steadyci.kwok.kube.objects import Object, annotations, short_title, title
-from steadyci.kwok.model import DEFAULT_CLASS, CaseSetup, Cloud
+from steadyci.kwok.model import CaseSetup
+from steadyci.kwok.pools.clouds import Cloud
 from steadyci.kwok.workloads.workload import Mount, Workload
 
 _DEFAULT_MARKS = (claims.DEFAULT_MARK, "storageclass.beta.kubernetes.io/is-default-class")

@@ -50,9 +50,9 @@ def read(config: Fields, *, has_node_pools: bool) -> ClusterPart:
         found += karpenter.auto_mode_pools(names)
     if not found and not has_node_pools:
         raise config.fault("managedNodeGroups", "is empty, so the cluster has no node. Add a node group.")
-    skipped = [
-        key for key in (*_UNMODELLED, *([] if has_node_pools else ["karpenter"])) if config.data.get(key)
-    ]
+    skipped = [key for key in _UNMODELLED if config.data.get(key)]
+    if config.data.get("karpenter") and not has_node_pools:
+        skipped.append("karpenter")
     name = config.section("metadata").text("name") or "unnamed"
     in_region = [Requirement(ZONE_LABEL, "In", tuple(region + each for each in "abcdef"))] if region else []
     placed = [each._replace(region=region, zone_rules=in_region) for each in found]
@@ -143,12 +143,19 @@ def _taints(group: Fields, managed: bool) -> list[Taint]:
     if managed or not isinstance(group.data.get("taints"), dict):
         return values.taints(group)
     mapped = group.section("taints")
-    return [values.taint(mapped, key, key, *mapped.text(key).rpartition(":")[::2]) for key in mapped.data]
+    found = []
+    for key in mapped.data:
+        value, _, effect = mapped.text(key).rpartition(":")
+        found.append(values.taint(mapped, key, key, value, effect))
+    return found
 
 
 def _lifecycle(distribution: Fields) -> Choice:
     """A self-managed node's start-up script labels it by how it is paid for."""
     share = values.whole(distribution, "onDemandPercentageAboveBaseCapacity")
-    on_demand = share != 0 or values.whole(distribution, "onDemandBaseCapacity")
-    usual = (*(["on-demand"] if on_demand else []), *([] if share in (None, 100) else ["spot"]))
-    return Choice(["node-lifecycle"], usual, [Requirement("node-lifecycle", "In", usual)])
+    usual = []
+    if share != 0 or values.whole(distribution, "onDemandBaseCapacity"):
+        usual.append("on-demand")
+    if share not in (None, 100):
+        usual.append("spot")
+    return Choice(["node-lifecycle"], usual, [Requirement("node-lifecycle", "In", tuple(usual))])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from steadyci.core.errors import FaultList
 from steadyci.core.fields import Fields
+from steadyci.kwok.kube import selectors
 from steadyci.kwok.kube.nodes import ARCH_LABEL, OS_LABEL, REGION_LABEL, TYPE_LABEL, ZONE_LABEL
 from steadyci.kwok.kube.selectors import Requirement
 from steadyci.kwok.pools import catalog, cloud_nodes, profile_spec, values
@@ -22,6 +23,7 @@ from steadyci.kwok.pools.node_spec import NodeSpec
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 # Karpenter launches no node for a pod that does not fit its estimate, which is 7.5% below the type's memory.
 REPORTED = 0.925
+_ARM_FIRMWARE = 64  # The MiB that the firmware of an Arm machine takes.
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte")
 _ALIASES = {
     "beta.kubernetes.io/instance-type": TYPE_LABEL,
@@ -29,6 +31,8 @@ _ALIASES = {
     "beta.kubernetes.io/os": OS_LABEL,
     "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
 }
+# These labels have only a few values. A node gets Windows or a reservation only if its pool names that.
+_CLOSED = {OS_LABEL: ("linux",), CAPACITY_TYPE: ("on-demand", "spot")}
 _READY = {"karpenter.sh/initialized": "true", "karpenter.sh/registered": "true"}
 _POOL_KEYS = ("template", "limits", "weight", "replicas", "disruption")
 _NODE_KEYS = (
@@ -108,12 +112,15 @@ def auto_mode_pools(names: Sequence[str] | None) -> list[PoolFacts]:
 
 def machine(kind: MachineType, node_class: NodeClass) -> NodeSpec:
     """Return the node as Karpenter reckons it. It knows of no huge pages, and of no part of a GPU."""
-    local = kind.number("local-nvme") * 10**9 if node_class.local_disk else 0
-    # The firmware of an Arm machine takes 64 MiB.
-    memory = kind.memory - (64 if kind.arch == "arm64" and kind.service == "eks" else 0)
-    counted = kind._replace(memory=memory, model=kind.model if kind.share >= 1 else None)
-    options = NodeOptions(disk=local or node_class.disk, kubelet=node_class.kubelet, reported=REPORTED)
-    made = cloud_nodes.machine(counted, options)
+    counted = kind
+    if kind.arch == "arm64" and kind.service == "eks":
+        counted = counted._replace(memory=kind.memory - _ARM_FIRMWARE)
+    if kind.share < 1:
+        counted = counted._replace(model=None)
+    disk = node_class.disk
+    if node_class.local_disk and kind.number("local-nvme"):
+        disk = kind.number("local-nvme") * 10**9
+    made = cloud_nodes.machine(counted, NodeOptions(disk=disk, kubelet=node_class.kubelet, reported=REPORTED))
     more = {f"vpc.amazonaws.com/{name}": kind.row[name] for name in ("efa", "pod-eni") if kind.number(name)}
     return made._replace(capacity=made.capacity | more, allocatable=made.allocatable | more)
 
@@ -178,62 +185,68 @@ def _facts(
 ) -> PoolFacts:
     """Sort the requirements into those that select types, and those that leave a choice of label."""
     provider = node_class.provider
-    by_type = [
-        (kind, type_labels(kind, provider.prefix)) for kind in catalog.types(provider.service).values()
-    ]
-    typed = {key for _, each in by_type for key in each}
     by_key: dict[str, list[Requirement]] = {OS_LABEL: [], CAPACITY_TYPE: []}
-    for rule in (*rules, *(Requirement(key, "In", (value,)) for key, value in labels.items())):
+    for rule in (*rules, *selectors.requirements({"matchLabels": labels})):
         by_key.setdefault(rule.key, []).append(rule)
-    selecting = [rule for key, each in by_key.items() if key in typed for rule in each]
-    found = []
+    zones, regions = by_key.pop(ZONE_LABEL, []), by_key.pop(REGION_LABEL, [])
+
     # Of types that cost the same, the first is picked, so the newest come first.
-    for kind, own in sorted(by_type, key=lambda each: -each[0].number("generation")):
-        if all(rule.is_met(own) for rule in selecting):
-            made = machine(kind, node_class)
-            found.append((kind, made._replace(labels=made.labels | own)))
-    zones, regions = (by_key.pop(key, []) for key in (ZONE_LABEL, REGION_LABEL))
-    free = {key: each for key, each in by_key.items() if key not in typed}
-    unread = [key for key in free if key.startswith((provider.prefix, "topology.k8s.aws/"))]
+    kinds = sorted(catalog.types(provider.service).values(), key=lambda kind: -kind.number("generation"))
+    kinds_labels = [type_labels(kind, provider.prefix) for kind in kinds]
+    about_types = [rule for key in set().union(*kinds_labels) for rule in by_key.pop(key, [])]
+    machines = [
+        (kind, machine(kind, node_class).with_labels(own))
+        for kind, own in zip(kinds, kinds_labels, strict=True)
+        if all(rule.is_met(own) for rule in about_types)
+    ]
+
     own = {"karpenter.sh/nodepool": name, provider.class_label: node_class.name, **_READY, **provider.labels}
-    fixed = {key: choice.usual[0] for key, choice in _choices(free) if _is_fixed(choice)}
+    own |= labels
+    choices = []
+    for key, key_rules in by_key.items():
+        if any(rule.operator == "DoesNotExist" for rule in key_rules):
+            continue
+        choice = _choice(key, key_rules)
+        if _is_fixed(choice):
+            own[key] = choice.usual[0]
+        else:
+            choices.append(choice)
+    unread = [key for key in by_key if key.startswith((provider.prefix, "topology.k8s.aws/"))]
     return PoolFacts(
         provider.service,
         name,
-        machines=found,
+        machines=machines,
         limits={},
-        labels=own | labels | fixed,
-        region="".join(_named(regions)[:1]),
+        labels=own,
+        region=next(iter(_named(regions)), ""),
         zones=_named(zones),
         zone_rules=zones,
-        choices=[choice for _, choice in _choices(free) if not _is_fixed(choice)],
+        choices=choices,
         unmodelled=[f"a requirement on {key}" for key in unread],
     )
 
 
 def _named(rules: Sequence[Requirement]) -> list[str]:
     """Return the values that the rules name and allow."""
-    return Choice([each.key for each in rules], ()).values(rules)
+    return Choice([rule.key for rule in rules], ()).values(rules)
 
 
-def _choices(by_key: Mapping[str, Sequence[Requirement]]) -> Iterator[tuple[str, Choice]]:
+def _choice(key: str, rules: Sequence[Requirement]) -> Choice:
     """A label of the user's own that need only exist takes the pod's value, or else any."""
-    closed = {OS_LABEL: ("linux", "windows"), CAPACITY_TYPE: ("on-demand", "spot", "reserved")}
-    for key, rules in by_key.items():
-        if any(each.operator == "DoesNotExist" for each in rules):
-            continue
-        numbers = (
-            int(e.values[0]) + (1 if e.operator == "Gt" else -1) for e in rules if e.operator in ("Gt", "Lt")
-        )
-        usual = _named(rules) or Choice([key], closed.get(key, ("any", *map(str, numbers))), rules).values([])
-        if key in closed and not _named(rules):  # A Windows node or a reservation needs a node class for it.
-            usual = [each for each in usual if each not in ("windows", "reserved")]
-        is_closed = key in closed or _named(rules)
-        yield key, Choice([key], usual, [Requirement(key, "In", tuple(usual))] if is_closed else rules)
+    if allowed := _named(rules):
+        return Choice([key], allowed, [Requirement(key, "In", tuple(allowed))])
+    if key in _CLOSED:
+        allowed = Choice([key], _CLOSED[key], rules).values([])
+        return Choice([key], allowed, [Requirement(key, "In", tuple(allowed))])
+    guesses = ["any"]
+    for rule in rules:
+        if rule.operator in ("Gt", "Lt"):
+            guesses.append(str(int(rule.values[0]) + (1 if rule.operator == "Gt" else -1)))
+    return Choice([key], Choice([key], guesses, rules).values([]), rules)
 
 
 def _is_fixed(choice: Choice) -> bool:
-    return len(choice.usual) == 1 and any(each.operator == "In" for each in choice.rules)
+    return len(choice.usual) == 1 and any(rule.operator == "In" for rule in choice.rules)
 
 
 def _requirement(fields: Fields) -> Requirement:
@@ -245,11 +258,16 @@ def _requirement(fields: Fields) -> Requirement:
         raise fields.fault("operator", f"is {operator!r}. Use one of {', '.join(_OPERATORS)}.")
     if operator == "In" and not listed:
         raise fields.fault("values", "is empty. The operator In needs at least one.")
-    if operator[0] not in "GL":
+    if operator not in ("Gt", "Lt", "Gte", "Lte"):
         return Requirement(key, operator, tuple(listed))
     if len(listed) != 1 or not re.fullmatch("[0-9]{1,12}", listed[0]):
         raise fields.fault("values", f"must hold one whole number for the operator {operator}.")
-    return Requirement(key, operator[:2], (str(int(listed[0]) + {"Gte": -1, "Lte": 1}.get(operator, 0)),))
+    bound = int(listed[0])
+    if operator == "Gte":
+        return Requirement(key, "Gt", (str(bound - 1),))
+    if operator == "Lte":
+        return Requirement(key, "Lt", (str(bound + 1),))
+    return Requirement(key, operator, (str(bound),))
 
 
 def _unknown_types(rules: Sequence[Requirement], provider: Provider) -> Iterator[str]:
@@ -303,6 +321,10 @@ def _read_class(spec: Fields, default: NodeClass, kind: str) -> NodeClass:
 def _data_disk(mappings: Sequence[Fields], family: str) -> int | None:
     """Return the size of the volume that holds pods' storage, if it is given."""
     device = "/dev/xvdb" if family.startswith("bottlerocket") else "/dev/xvda"
-    marked = [each for each in mappings if values.flag(each, "rootVolume")]
-    usual = mappings[-1:] if family == "custom" else [e for e in mappings if e.text("deviceName") == device]
-    return next((values.size(each.section("ebs"), "volumeSize") for each in (*marked, *usual)), None)
+    marked = [mapping for mapping in mappings if values.flag(mapping, "rootVolume")]
+    if family == "custom":
+        usual = list(mappings[-1:])
+    else:
+        usual = [mapping for mapping in mappings if mapping.text("deviceName") == device]
+    candidates = marked + usual
+    return values.size(candidates[0].section("ebs"), "volumeSize") if candidates else None

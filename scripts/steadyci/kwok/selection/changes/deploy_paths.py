@@ -34,7 +34,7 @@ def affected(
     statuses: Sequence[RecipeStatus],
     change: Change,
     report: Report | None,
-    more: Sequence[str] = (),
+    more: Sequence[str],
 ) -> dict[str, list[str]]:
     """Return each testable recipe that the change reaches through these paths, with why.
 
@@ -102,11 +102,15 @@ def _link_targets(tops: Sequence[str]) -> Iterator[str]:
     """Yield where the links and kustomizations at, above and below these paths lead a deploy."""
     queue, seen = [os.path.realpath(each) for each in tops], set()
     while queue:
-        if (top := queue.pop()) not in seen:
-            seen.add(top)
-            yield top
-            queue += [os.path.dirname(top)] if os.path.basename(top) in kustomizations.NAMES else []
-            for folder, inner, names in os.walk(top):
-                listed = (os.path.join(folder, name) for name in (*inner, *names))
-                queue += [os.path.realpath(each) for each in listed if os.path.islink(each)]
-                queue += kustomizations.named_by(folder) if kustomizations.folder_of(folder) else ()
+        top = queue.pop()
+        if top in seen:
+            continue
+        seen.add(top)
+        yield top
+        if os.path.basename(top) in kustomizations.NAMES:
+            queue.append(os.path.dirname(top))
+        for folder, inner, names in os.walk(top):
+            listed = [os.path.join(folder, name) for name in (*inner, *names)]
+            queue += [os.path.realpath(path) for path in listed if os.path.islink(path)]
+            if kustomizations.folder_of(folder):
+                queue += kustomizations.named_by(folder)

@@ -70,7 +70,7 @@ def _profile_reasons(entry: RecipeStatus, change: Change) -> Iterator[str]:
     """Look at the profiles in use, and at any that came before them in an earlier folder."""
     unknown = () if change.base_known else change.deleted
     for used in entry.match or ():
-        if change.touches(used.path):
+        if not used.is_builtin and change.touches(used.path):
             yield f"the profile {used} changed"
         for old in change.old_profiles:
             if (old.service, old.accelerator) == (used.service, used.accelerator) and old.rank < used.rank:
