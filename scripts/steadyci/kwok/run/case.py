@@ -1,7 +1,7 @@
 """One case on a cluster: deploy a step, look, simulate, judge.
 
 Read it from the top. `tested` gives the case the cluster, `CaseRun.test` has the steps in their order, and
-`CaseRun._settle` is the loop that follows each step.
+`CaseRun._settle` is the loop that waits for pods. docs/architecture.md explains the words.
 """
 
 import contextlib
@@ -38,7 +38,7 @@ RUN_SETTLE_FACTOR = 15
 
 
 class OldVersionFailed(Failed):
-    """The version to upgrade from could not be deployed, which is no fault of the change."""
+    """The version to upgrade from was refused, or not ready in time. That is no fault of the change."""
 
 
 class MoreKindsToAssume(Exception):
@@ -54,7 +54,10 @@ class CaseOutcome(NamedTuple):
 
 @contextlib.contextmanager
 def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseOutcome]:
-    """Give the case's outcome while its objects are still in the cluster. Each try starts on an empty one."""
+    """Give the case's outcome while its objects are still in the cluster.
+
+    Each try starts on an empty cluster, with the whole of the input `timeout`.
+    """
     report = cluster.settings.report
     if setup.expected.assumed.has(CRDS):
         deploy = deploy.wrapped(lambda step: Assuming(step, setup.expected.kinds))
@@ -68,7 +71,8 @@ def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseO
                 report.info(f"Deploying again, with assumed definitions of {kinds}.")
                 continue
             except OldVersionFailed as broken:
-                # The change may be its fix, which must be able to merge. So this is only a doubt.
+                # The change may be the fix, which must be able to merge. So this is only a doubt, and
+                # `assume: Upgrade/old-version` accepts it even under `strict`.
                 report.info("The old version is broken, so the new one is installed alone.")
                 deploy = deploy.without_upgrade(f"The old version is itself broken: {broken.message}")
                 continue
@@ -161,16 +165,17 @@ class CaseRun:
         self._forget_earlier_steps(look)
 
     def _install_old_version(self, step: Deployer) -> None:
-        """Its pods must all be placed and ready, as on a real cluster. No other check is put to it.
+        """The pods that Kubernetes makes for it must be placed and ready. No other check is put to it.
 
-        A rollout keeps a ready pod until its successor is ready, so the new pods must fit beside these.
+        The upgrade then meets these pods, as on a real cluster. Its CronJobs, custom resources and queued
+        Jobs hold no room, because their controllers do not run here and so roll nothing out.
         """
         self._apply(step)
         operators = self._operators()
         operators.raise_to_floors()
-        self._stand_ins.take_over(operators.suspend_queued_jobs())
+        self._stand_ins.take_over(operators.suspend_queued_jobs())  # So that we do not wait for these.
         look = self._settle(until_ready=True)
-        self._stand_ins.stop_all()
+        self._stand_ins.stop_all()  # A Job that has finished gives its room back.
         self._forget_earlier_steps(look)
 
     def _judge_new_version(self) -> None:
@@ -234,9 +239,10 @@ class CaseRun:
     # The loop
 
     def _settle(self, *, until_ready: bool = False) -> Look:
-        """Return once every pod has a node, and every rollout has replaced its old pods.
+        """Return once the verdict has no failure and nothing waiting.
 
-        Raise once a failure has stood unchanged for the input `settle`, or at the input `timeout`.
+        Raise once a failure has stood unchanged for the input `settle`, at the input `timeout`, or at once
+        if a pod is lost.
         """
         pause = self._cluster.growing_pause()
         self._changed_at = self._clock.monotonic()
@@ -257,21 +263,27 @@ class CaseRun:
             pause()
 
     def _round(self, *, start_all: bool) -> Look:
-        """Look, simulate, judge. Without `start_all`, only the pods start that something waits for."""
+        """Look, simulate, judge. With `start_all`, every pod that has a node becomes ready."""
         began = self._clock.monotonic()
         look = self._observer.look(self._stand_ins.workloads)
+        # A pod is lost if nothing will make it again, as when a bare one is preempted. A rollout loses none.
         if lost := lost_pods.failures(self._observer.past, look.pods):
             raise DeployFailed(failures.describe("", lost, self.setup))
 
         activity = self._simulator.tend(look)
 
+        # A pod that the scheduler refuses is a failure, unless a pool is still growing. A workload is
+        # waiting while it lacks a pod, has one without a node, or still has one of its old version.
         verdict = judge_placement(look.judged, self.setup, activity)
         if verdict != self.verdict:
             self.verdict, self._changed_at = verdict, self._clock.monotonic()
+        # This counts only up to the start of the look, since the cluster may have changed during a slow one.
         self._stood_for = began - self._changed_at
 
         self._needs.note_hooks(look)
         if not activity.changing:  # A pod that was just sent back to the scheduler must not start.
+            # Starting a pod is slow, so we otherwise start only those of hooks and of unfinished rollouts.
+            # Before a failure counts all are started, since a controller may free room once they are ready.
             self._simulator.run_kubelets(look, start_all=start_all or bool(verdict.failures))
         self._cluster.keep_alive()
         return look
