@@ -6,7 +6,7 @@ import os
 import re
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import IO, NamedTuple
 
 from steadyci.core import files
@@ -39,8 +39,8 @@ def pack(patterns: Sequence[str], target: IO[bytes], env: Mapping[str, str]) -> 
     with tarfile.open(fileobj=target, mode="w:gz", compresslevel=1) as archive:
         packer = _Packer(archive, list(sources), excluded, CredentialFiles(env))
         # Repositories go last, because a submodule's goes only with its files.
-        for place, source in sorted(sources.items(), key=lambda pair: os.path.basename(pair[0]) == ".git"):
-            packer.add_source(source, place)
+        for place in sorted(sources, key=_is_repository):
+            packer.add_source(sources[place], place)
     left_out = [path for path, place in packer.left_out.items() if place not in packer.packed]
     return Packed(sum(packer.packed.values()), packer.places, left_out)
 
@@ -60,13 +60,16 @@ def _with_named_files(patterns: Sequence[str]) -> Iterator[str]:
 
     It still excludes `data` from the list's folders, because that may keep a secret off the machine.
     """
-    alone = all(each.startswith("!") for each in patterns)
-    for each in patterns:
-        if each.startswith("!") and (os.path.lexists(each) or (alone and glob.glob(each, recursive=True))):
-            yield f"./{each}"
-            if alone or each[1:] in ("", *patterns):
+    nothing_to_exclude_from = all(pattern.startswith("!") for pattern in patterns)
+    for pattern in patterns:
+        names_files = pattern.startswith("!") and (
+            os.path.lexists(pattern) or (nothing_to_exclude_from and glob.glob(pattern, recursive=True))
+        )
+        if names_files:
+            yield f"./{pattern}"
+            if nothing_to_exclude_from or pattern.removeprefix("!") in ("", *patterns):
                 continue
-        yield each
+        yield pattern
 
 
 def _sources(patterns: Sequence[str]) -> dict[str, _Source]:
@@ -74,28 +77,32 @@ def _sources(patterns: Sequence[str]) -> dict[str, _Source]:
     sources: dict[str, _Source] = {}
     faults = FaultList()
     for pattern in patterns:
-        path = os.path.expanduser(pattern)
-        matches = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
-        if not matches:
-            faults.add(
-                Failed(
-                    f"Input upload names {pattern!r}, which matches nothing in {os.getcwd()}. "
-                    "Correct it, or check out the repository first."
-                )
-            )
-        for match in matches:
-            if path_patterns.is_in_git(PurePath(match).parts) and ".git" not in PurePath(path).parts:
-                continue
-            source = _Source(match, named=match == path or _starts_a_name(path))
-            other = sources.setdefault(_place(match), source)
-            if os.path.realpath(other.path) != os.path.realpath(match):
-                faults.add(
-                    Failed(f"Input upload puts {other.path} and {match} in the same place. Rename one.")
-                )
-            if source.named:
-                sources[_place(match)] = source
+        with faults.collect():
+            for source in _matches(pattern):
+                place = _place(source.path)
+                other = sources.get(place)
+                if other and os.path.realpath(other.path) != os.path.realpath(source.path):
+                    problem = f"Input upload puts {other.path} and {source.path} in the same place."
+                    faults.add(Failed(f"{problem} Rename one."))
+                if not other or source.named:
+                    sources[place] = source
     faults.raise_any()
     return sources
+
+
+def _matches(pattern: str) -> list[_Source]:
+    """What lies in a `.git` matches only a pattern that spells that name out."""
+    path = os.path.expanduser(pattern)
+    matches = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
+    if not matches:
+        raise Failed(
+            f"Input upload names {pattern!r}, which matches nothing in {os.getcwd()}. "
+            "Correct it, or check out the repository first."
+        )
+    if ".git" not in PurePath(path).parts:
+        matches = [match for match in matches if not path_patterns.is_in_git(match.split(os.sep))]
+    starts_a_name = _starts_a_name(path)
+    return [_Source(match, named=starts_a_name or match == path) for match in matches]
 
 
 def _starts_a_name(pattern: str) -> bool:
@@ -109,6 +116,19 @@ def _place(path: str) -> str:
     return os.path.basename(os.path.abspath(path)) if relative.split(os.sep)[0] == ".." else relative
 
 
+def _is_repository(place: str) -> bool:
+    return os.path.basename(place) == ".git"
+
+
+def _with_their_folders(places: Sequence[str]) -> set[str]:
+    found = set()
+    for place in places:
+        while place and place not in found:
+            found.add(place)
+            place = os.path.dirname(place)
+    return found
+
+
 class _Packer:
     def __init__(
         self,
@@ -120,8 +140,8 @@ class _Packer:
         self._archive = archive
         self._credentials = credentials
         # A link at one of these places is left out, as another path brings what lies behind it.
-        self._followed = {str(each) for place in map(PurePath, places) for each in (place, *place.parents)}
-        self._patterns = [os.path.expanduser(each) for each in excluded]
+        self._followed = _with_their_folders(places)
+        self._patterns = [os.path.expanduser(pattern) for pattern in excluded]
         self._excluded: list[tuple[str, ...]] = []
         self._repositories: set[str] = set()
         self.packed: dict[str, bool] = {}  # It says whether each place is a file.
@@ -133,27 +153,27 @@ class _Packer:
         # An exclusion is written as a path on the runner. What lands elsewhere is matched from there.
         base = os.getcwd() if place == os.path.relpath(source) else os.path.dirname(os.path.abspath(source))
         self._excluded = [
-            PurePath(each if each.startswith("**") else os.path.relpath(each, base)).parts
-            for each in self._patterns
+            PurePath(pattern if pattern.startswith("**") else os.path.relpath(pattern, base)).parts
+            for pattern in self._patterns
         ]
-        if os.path.basename(place) == ".git":
+        if _is_repository(place):
             self._add_repository(os.path.dirname(os.path.abspath(source)), os.path.dirname(place))
             return
         path = os.path.realpath(source) if os.path.exists(source) else source
-        if match.named or not self._leaves_out_match(path, place):
+        if match.named or not self._is_among_credentials(path, place):
             self._add(path, place)
+        else:
+            self._leave_out(path, place)
 
-    def _leaves_out_match(self, path: str, place: str) -> bool:
+    def _is_among_credentials(self, path: str, place: str) -> bool:
         """A glob may also reach into a folder of credentials."""
-        inner_folders = [str(folder) for folder in PurePath(path).parents][: len(PurePath(place).parts) - 1]
-        return self._leaves_out(path, place, *inner_folders)
+        depth = len(PurePath(place).parts) - 1
+        inner_folders = list(PurePath(path).parents)[:depth]
+        return any(self._credentials.holds(str(candidate)) for candidate in (path, *inner_folders))
 
-    def _leaves_out(self, path: str, place: str, *folders: str) -> bool:
-        if not any(map(self._credentials.holds, (path, *folders))):
-            return False
+    def _leave_out(self, path: str, place: str) -> None:
         if not self._is_excluded(place):
             self.left_out[path] = place
-        return True
 
     def _add_repository(self, worktree: str, place: str) -> None:
         repository = git_folders.find(worktree)
@@ -178,22 +198,28 @@ class _Packer:
             member.mtime = int(member.mtime)  # A fraction would cost each file an extended header.
             if member.isfile():
                 self.places[path] = place
-                member.size += len(appended)
-                with io.BytesIO(Path(path).read_bytes() + appended) if appended else open(path, "rb") as file:
-                    self._archive.addfile(member, file)
-            else:
-                self._archive.addfile(member)
+                self._write_file(member, path, appended)
+                return
+            self._archive.addfile(member)
             children = sorted(os.listdir(path)) if member.isdir() else []
         except OSError as error:
             raise files.unreadable(path, error) from None
         for child in children:
-            if child == ".git":  # It can hold the checkout's token, so it goes only when it is named.
-                continue
-            inner, inner_place = os.path.join(path, child), os.path.normpath(os.path.join(place, child))
-            if inner_place in self._followed and os.path.islink(inner):
-                continue
-            if not self._leaves_out(inner, inner_place):
-                self._add(inner, inner_place)
+            if child != ".git":  # It can hold the checkout's token, so it goes only when it is named.
+                self._add_child(os.path.join(path, child), os.path.normpath(os.path.join(place, child)))
+
+    def _add_child(self, path: str, place: str) -> None:
+        if place in self._followed and os.path.islink(path):
+            return
+        if self._credentials.holds(path):
+            self._leave_out(path, place)
+        else:
+            self._add(path, place)
+
+    def _write_file(self, member: tarfile.TarInfo, path: str, appended: bytes) -> None:
+        member.size += len(appended)
+        with open(path, "rb") as file:
+            self._archive.addfile(member, io.BytesIO(file.read() + appended) if appended else file)
 
     def _is_excluded(self, place: str) -> bool:
-        return any(path_patterns.covers(each, PurePath(place).parts) for each in self._excluded)
+        return any(path_patterns.covers(pattern, PurePath(place).parts) for pattern in self._excluded)
