@@ -10,7 +10,7 @@ import pytest
 from steadyci.core.errors import Failed
 from steadyci.remote.transfers import download
 from steadyci.remote.transfers.upload import Packed
-from steadyci.remote.transfers.workspace import Workspace
+from steadyci.remote.transfers.workspace import RunnerWorkspace
 
 LIST = "find . ! -type d | sort | sed 's/^/has /'"
 
@@ -182,7 +182,7 @@ def test_a_download_writes_nowhere_but_where_it_was_asked_to(tmp_path, entry, me
             archive(entry[0].format(tmp=tmp_path), *entry[1:]),
             ["out"],
             str(tmp_path / "got"),
-            Workspace(Packed(0, {}, []), io.BytesIO(), 0),
+            RunnerWorkspace(Packed(0, {}, []), io.BytesIO(), 0),
         )
     assert sorted(tmp_path.rglob("*")) == before
 

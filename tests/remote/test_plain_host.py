@@ -11,7 +11,7 @@ import pytest
 from steadyci.core.errors import Dependency, Failed, Unavailable
 from steadyci.core.report import Report
 from steadyci.core.runtime import Runtime
-from steadyci.core.timeline import Timeline
+from steadyci.core.timeline import PhaseClock
 from steadyci.core.waiting import Waiter
 from steadyci.remote.host import Host
 from steadyci.remote.job import JobSettings, RemoteJob
@@ -39,7 +39,7 @@ class Server:
         env, clock, report = self.runtime
         host = kind("plain", Ssh("ubuntu@127.0.0.1", env, self.options), Waiter(clock, report))
         with ExitStack() as stack:
-            return RemoteJob(settings, self.runtime, Timeline(clock), stack).perform(host, 60)
+            return RemoteJob(settings, self.runtime, PhaseClock(clock), stack).perform(host, 60)
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _LIMIT = 256 * files.MEGABYTE
 
 
-class Release(NamedTuple):
+class CliRelease(NamedTuple):
     url: str
     sha256: str
 
@@ -49,17 +49,17 @@ def parse_url(text: str) -> str:
     return text.strip()
 
 
-def release(version: str, sha256: str, url: str, system: str, machine: str) -> Release:
+def release(version: str, sha256: str, url: str, system: str, machine: str) -> CliRelease:
     name = f"brev-cli_{version}_{system.lower()}_{_ARCHITECTURES.get(machine, machine)}"
     if not sha256 and name not in _CHECKSUMS:
         raise Failed(
             f"No checksum is pinned for {name}.tar.gz. Set cli-sha256 to its line in "
             f"{RELEASES}/v{version}/brev-cli_{version}_checksums.txt."
         )
-    return Release(url or f"{RELEASES}/v{version}/{name}.tar.gz", sha256 or _CHECKSUMS[name])
+    return CliRelease(url or f"{RELEASES}/v{version}/{name}.tar.gz", sha256 or _CHECKSUMS[name])
 
 
-def install(wanted: Release, env: Mapping[str, str], clock: Clock, policy: Policy) -> str:
+def install(wanted: CliRelease, env: Mapping[str, str], clock: Clock, policy: Policy) -> str:
     """Return the path of `brev`, which stands alone in its folder. It is fetched once a job."""
     path = os.path.join(files.private_folder(env), f"brev-{wanted.sha256[:16]}", "brev")
     if os.access(path, os.X_OK):

@@ -12,7 +12,7 @@ from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed
 from steadyci.core.retry import Policy
 from steadyci.core.runtime import Runtime
-from steadyci.core.timeline import Timeline
+from steadyci.core.timeline import PhaseClock
 from steadyci.core.waiting import Waiter
 from steadyci.remote import ssh
 
@@ -33,7 +33,7 @@ class CliSource(NamedTuple):
     url: str
     path: str = ""
 
-    def release(self) -> install.Release:
+    def release(self) -> install.CliRelease:
         system = os.uname()
         return install.release(self.version, self.sha256, self.url, system.sysname, system.machine)
 
@@ -75,7 +75,7 @@ class Session:
         self.report = runtime.report
         self.stack = stack
         self.api = connect(account, runtime)
-        self.timeline = Timeline(runtime.clock)
+        self.timeline = PhaseClock(runtime.clock)
         self.waiter = Waiter(self.timeline, runtime.report)
 
     def policy(self, seconds: float) -> Policy:

@@ -1,7 +1,7 @@
 """`brev-exec` runs a script on a machine that `brev-provision` leased."""
 
 from steadyci.brev.leasing import existing, names
-from steadyci.brev.leasing.machine import Machine
+from steadyci.brev.leasing.machine import BrevMachine
 from steadyci.brev.session import begin
 from steadyci.commands.options import brev, network, remote_job
 from steadyci.commands.options.brev import API_KEY, DEADLINE, ORG
@@ -32,7 +32,7 @@ def run(ctx: Context) -> str:
             remote_job.settings(ctx, session.delays), ctx.runtime, session.timeline, session.stack
         )
         policy = session.policy(ctx[DEADLINE])
-        machine = Machine.connect(session, existing.find(session, target, policy), fetch_cli(policy))
+        machine = BrevMachine.connect(session, existing.find(session, target, policy), fetch_cli(policy))
         machine.checks_gpus = ctx[brev.GPU_CHECK]
         return existing.perform(session, job, machine, target.file, timeout)
 

@@ -7,7 +7,7 @@ from steadyci.core.clock import Clock
 from steadyci.core.text import format_duration
 
 
-class Timeline(Clock):
+class PhaseClock(Clock):
     """A clock that notes how long each phase took, and how much of that was spent asleep."""
 
     def __init__(self, clock: Clock) -> None:

@@ -16,7 +16,7 @@ _OTHER_KIND = re.compile(r"(?m)^kind: *(?!.*CustomResourceDefinition)\S")
 ASKS_FOR_GPUS = re.compile(r"""(?m)^[^#\n]*nvidia\.com/gpu["']?\s*:\s*["']?[1-9]""")
 
 
-class Chart(NamedTuple):
+class OwnChart(NamedTuple):
     """`folder` is relative to the repository. `asks_for_gpus` is true if its default values surely do."""
 
     name: str
@@ -31,7 +31,7 @@ def walk(root: str) -> Iterator[tuple[str, list[str], list[str]]]:
         yield folder, inner, sorted(names)
 
 
-def find(root: str) -> Iterator[Chart]:
+def find(root: str) -> Iterator[OwnChart]:
     for folder, inner, names in walk(root):
         if "Chart.yaml" not in names:
             continue
@@ -45,7 +45,7 @@ def find(root: str) -> Iterator[Chart]:
                     files.read_text(os.path.join(folder, "values.yaml")) if "values.yaml" in names else ""
                 )
                 relative = os.path.relpath(folder, root)
-                yield Chart(fields.text("name") or relative, relative, bool(ASKS_FOR_GPUS.search(values)))
+                yield OwnChart(fields.text("name") or relative, relative, bool(ASKS_FOR_GPUS.search(values)))
 
 
 def _may_have_pods(folder: str) -> bool:

@@ -17,7 +17,7 @@ from steadyci.doctor.checks import interface, rescuing, triggers, watching
 from steadyci.doctor.finding import WorkflowFinding, split_fix
 from steadyci.doctor.repository import Repository, Usage, usages
 from steadyci.doctor.suggestions import Suggestion
-from steadyci.doctor.workflow import ROOT_ACTION, Step, Workflow
+from steadyci.doctor.workflow import ROOT_ACTION, Workflow, WorkflowStep
 from steadyci.kwok.paths import KINDS_FILE
 from steadyci.kwok.pools import profile_nodes
 from steadyci.kwok.pools.cluster_files import clusters
@@ -51,7 +51,7 @@ class Checkup:
         self._actions = {name: each for name, each in settings.commands.items() if each.action != "none"}
         self.findings: list[WorkflowFinding] = []
         self.checked: list[tuple[str, str]] = []
-        self.steps: list[tuple[Workflow, Step]] = []
+        self.steps: list[tuple[Workflow, WorkflowStep]] = []
         self.suggestions: list[Suggestion] = []
         self._repository = Repository([], [], [])
         self._composites: list[Workflow] = []
@@ -88,7 +88,7 @@ class Checkup:
     def commands_in_use(self) -> set[str]:
         return {each.step.command for each in self._repository.usages}
 
-    def using(self, names: Sequence[str]) -> list[tuple[Workflow, Step]]:
+    def using(self, names: Sequence[str]) -> list[tuple[Workflow, WorkflowStep]]:
         return [(flow, step) for flow, step in self.steps if step.command in names]
 
     def workflows(self) -> None:
@@ -148,7 +148,7 @@ class Checkup:
             problem = "No workflow sweeps, so a machine that is left behind bills until a later provision."
             self.findings.append(usage.warning(problem, "Copy examples/workflows/brev-sweep.yml."))
 
-    def _catalogue_of(self, step: Step | None) -> CatalogueSettings | None:
+    def _catalogue_of(self, step: WorkflowStep | None) -> CatalogueSettings | None:
         """Return the settings of a step, or the flags'. None means that they cannot be known."""
         texts = {name: step.literal(name) for name in self._settings.catalogue_inputs} if step else {}
         try:

@@ -14,7 +14,7 @@ class WorkflowFinding(NamedTuple):
     fix: str
 
 
-class Problem(NamedTuple):
+class Mistake(NamedTuple):
     """A finding in a file that the caller knows."""
 
     line: int

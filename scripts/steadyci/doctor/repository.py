@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from steadyci.core.command import Command
 from steadyci.doctor import reusable
 from steadyci.doctor.checks import interface
-from steadyci.doctor.finding import Problem, WorkflowFinding
-from steadyci.doctor.workflow import Step, Workflow, WorkflowJob, names
+from steadyci.doctor.finding import Mistake, WorkflowFinding
+from steadyci.doctor.workflow import Workflow, WorkflowJob, WorkflowStep, names
 
 
 class Usage(NamedTuple):
@@ -16,7 +16,7 @@ class Usage(NamedTuple):
 
     workflow: Workflow
     job: WorkflowJob
-    step: Step
+    step: WorkflowStep
     values: Mapping[str, Any]
 
     @property
@@ -28,7 +28,7 @@ class Usage(NamedTuple):
     def error(self, problem: str, fix: str, about: str = "") -> WorkflowFinding:
         """`about` names the input whose line is meant."""
         line = self.step.inputs.lines.get(about, self.step.line)
-        return Problem(line, problem, fix).in_file(self.workflow.path)
+        return Mistake(line, problem, fix).in_file(self.workflow.path)
 
     def warning(self, problem: str, fix: str) -> WorkflowFinding:
         return self.error(problem, fix)._replace(level="warning")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from steadyci.core.text import one_line, shorten
 from steadyci.doctor import retry_loops
 from steadyci.doctor.suggestions import Suggestion, step_text
-from steadyci.doctor.workflow import Step, Workflow, mapping
+from steadyci.doctor.workflow import Workflow, WorkflowStep, mapping
 
 _RETRY_ACTION = re.compile(r"[^/.]+/[^/]*retry[^/]*")
 # A teardown must be tried again whatever its error was, or it leaves resources behind.
@@ -34,7 +34,7 @@ def find(workflow: Workflow) -> Iterator[Suggestion]:
                 yield _suggestion(workflow, step, line, command, f"{advice} {_DIFFERENCE}")
 
 
-def _suggestion(workflow: Workflow, step: Step, line: int, command: str, advice: str) -> Suggestion:
+def _suggestion(workflow: Workflow, step: WorkflowStep, line: int, command: str, advice: str) -> Suggestion:
     kept = ("if", "continue-on-error", "timeout-minutes")
     before: dict[str, object] = {name: step.data[name] for name in kept if name in step.data}
     variables = {name: value for name, value in mapping(step.data.get("env")).items() if "${{" in str(value)}

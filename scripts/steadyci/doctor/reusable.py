@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from steadyci.core.fields import Fields
 from steadyci.core.yamlfile import Map
 from steadyci.doctor import conditions, workflow
-from steadyci.doctor.workflow import Step, Workflow, WorkflowJob, mapping
+from steadyci.doctor.workflow import Workflow, WorkflowJob, WorkflowStep, mapping
 
 _HERE = os.path.dirname(os.path.realpath(__file__))
 _IN_WHEEL = os.path.join(_HERE, "workflows")  # pyproject.toml has the build copy them here.
@@ -32,12 +32,12 @@ def declared(called: Workflow, section: str) -> dict[str, Map]:
     return {str(name).lower(): mapping(each) for name, each in listed.items()}
 
 
-def steps_of(job: WorkflowJob) -> list[Step]:
+def steps_of(job: WorkflowJob) -> list[WorkflowStep]:
     """Return the steps of ours that a job runs, whether its own or those of the workflow that it calls."""
     return [step for _, step in expand(job.call)] if job.call else job.ours
 
 
-def expand(call: Step) -> Iterator[tuple[WorkflowJob, Step]]:
+def expand(call: WorkflowStep) -> Iterator[tuple[WorkflowJob, WorkflowStep]]:
     """Yield our steps that a call can run, with the caller's inputs and lines, each with its job."""
     texts = _texts(call)
 
@@ -56,14 +56,14 @@ def expand(call: Step) -> Iterator[tuple[WorkflowJob, Step]]:
         yield job._replace(data=data), step._replace(line=call.line, inputs=inputs, called=call.command)
 
 
-def refusals(call: Step) -> Iterator[str]:
+def refusals(call: WorkflowStep) -> Iterator[str]:
     """Yield the errors with which the workflow's own scripts would refuse a call's inputs."""
     for _, step, is_certain in _reachable(call):
         if is_certain and (found := _REFUSAL.fullmatch(step.script)):
             yield found[1]
 
 
-def _texts(call: Step) -> dict[str, str]:
+def _texts(call: WorkflowStep) -> dict[str, str]:
     called = workflows().get(call.command)
     return {
         name: str(each.get("default", "")) if call.inputs.get(name) is None else call.text(name)
@@ -71,7 +71,7 @@ def _texts(call: Step) -> dict[str, str]:
     }
 
 
-def _reachable(call: Step) -> Iterator[tuple[WorkflowJob, Step, bool]]:
+def _reachable(call: WorkflowStep) -> Iterator[tuple[WorkflowJob, WorkflowStep, bool]]:
     """Yield the steps that a call's inputs do not rule out, and whether each one's `if` surely holds."""
     called = workflows().get(call.command)
     if not called:

@@ -7,7 +7,7 @@ import yaml
 
 from steadyci.core.report import Report
 from steadyci.core.text import plural
-from steadyci.doctor.workflow import Step, Workflow
+from steadyci.doctor.workflow import Workflow, WorkflowStep
 
 _ACTIONS = "OWNER/steadyci/actions"
 # What costs money comes first, then what lets a broken change pass, then what fails a sound one.
@@ -73,21 +73,21 @@ def _grouped(ranked: Sequence[Suggestion]) -> list[list[Suggestion]]:
     return sorted(groups.values(), key=lambda group: (_ORDER.index(group[0].kind), -len(group)))
 
 
-class _Dumper(yaml.SafeDumper):
+class _StepDumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
 
 
-_Dumper.add_representer(str, _Dumper.represent_str)
+_StepDumper.add_representer(str, _StepDumper.represent_str)
 
 
 def step_text(action: str, before: Mapping[str, object], inputs: Mapping[str, object]) -> str:
     step = {**before, "uses": f"{_ACTIONS}/{action}@v1", **({"with": dict(inputs)} if inputs else {})}
-    text: str = yaml.dump([step], Dumper=_Dumper, sort_keys=False, width=10**6, allow_unicode=True)
+    text: str = yaml.dump([step], Dumper=_StepDumper, sort_keys=False, width=10**6, allow_unicode=True)
     return "".join(f"      {line}".rstrip() + "\n" for line in text.splitlines())
 
 
-def sweep(workflow: Workflow, step: Step) -> Suggestion:
+def sweep(workflow: Workflow, step: WorkflowStep) -> Suggestion:
     paste = step_text("brev-cleanup", {}, {"api-key": "${{ secrets.BREV_API_KEY }}", "sweep": True})
     advice = (
         "A machine whose runner dies bills until it is swept. Save this as .github/workflows/brev-sweep.yml."

@@ -14,7 +14,7 @@ REUSABLE = "kwok.yml"
 _NOTHING = Map()
 
 
-class Step(NamedTuple):
+class WorkflowStep(NamedTuple):
     """`command` is empty for a step that is not ours, and a file's name for a call of our workflow."""
 
     command: str
@@ -59,10 +59,10 @@ class WorkflowJob(NamedTuple):
     needs: list[str]
     condition: str
     permissions: Any  # It is a mapping, `read-all` or `write-all`, or None for the repository's settings.
-    steps: list[Step]
+    steps: list[WorkflowStep]
     strategy: str
     outputs: Map
-    call: Step | None  # It is set if the job calls our reusable workflow.
+    call: WorkflowStep | None  # It is set if the job calls our reusable workflow.
     source: str  # This is the whole job as text, to search for expressions.
     data: Map = _NOTHING
 
@@ -79,10 +79,10 @@ class WorkflowJob(NamedTuple):
         return len(self.labels) == 1 and bool(re.fullmatch(pattern, self.labels[0]))
 
     @property
-    def ours(self) -> list[Step]:
+    def ours(self) -> list[WorkflowStep]:
         return [self.call] if self.call else [step for step in self.steps if step.command]
 
-    def using(self, *commands: str) -> list[Step]:
+    def using(self, *commands: str) -> list[WorkflowStep]:
         return [step for step in self.steps if step.command in commands]
 
 
@@ -139,8 +139,8 @@ def _job(document: Fields, jobs: Fields, name: str, is_our_checkout: Callable[[s
     job = jobs.section(name)
     env = [*names(document.data.get("env")), *names(job.data.get("env"))]
 
-    def step(fields: Fields) -> Step:
-        return Step(
+    def step(fields: Fields) -> WorkflowStep:
+        return WorkflowStep(
             _command(fields.text("uses"), is_our_checkout),
             str(fields.data.get("id", "")),
             fields.data.line_of("uses"),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from steadyci.core.text import join_some, plural
 from steadyci.gpu import models
-from steadyci.gpu.nvidia_smi import Gpu, Reading
+from steadyci.gpu.nvidia_smi import GpuReading, NvidiaGpu
 
 DRIVER_WAIT = 600  # A new machine may still be installing or loading its driver.
 DEVICE_WAIT = 60  # Once the driver answers, its GPUs appear within seconds.
@@ -38,7 +38,7 @@ class GpuHealth(NamedTuple):
     is_full: bool = False
 
 
-def check(reading: Reading, expected: ExpectedGpus, ours: Sequence[Gpu] | None = None) -> GpuHealth:
+def check(reading: GpuReading, expected: ExpectedGpus, ours: Sequence[NvidiaGpu] | None = None) -> GpuHealth:
     """Decide whether a script may start. Only the GPUs in `ours` are judged, but all are counted."""
     gpus, number = reading.gpus if ours is None else ours, expected.number
     if reading.error:
@@ -70,7 +70,7 @@ def check(reading: Reading, expected: ExpectedGpus, ours: Sequence[Gpu] | None =
     return GpuHealth(warnings=tuple(warnings))
 
 
-def damage(reading: Reading, count_before: int = 0) -> str:
+def damage(reading: GpuReading, count_before: int = 0) -> str:
     """Return the evidence that the hardware broke, or nothing.
 
     A program can replace the driver, hang a GPU or leave it in need of a reset, so none of those counts.
@@ -84,7 +84,7 @@ def damage(reading: Reading, count_before: int = 0) -> str:
     return ""
 
 
-def summary(reading: Reading) -> str:
+def summary(reading: GpuReading) -> str:
     shown = (
         f"nvidia-smi shows {describe(reading.gpus)} with no fault, on driver {reading.driver or 'unknown'}."
     )
@@ -94,9 +94,9 @@ def summary(reading: Reading) -> str:
     return f"{shown} {cuda}"
 
 
-def describe(gpus: Sequence[Gpu]) -> str:
+def describe(gpus: Sequence[NvidiaGpu]) -> str:
     return join_some(f"{count} x {name}" for name, count in Counter(each.name for each in gpus).items())
 
 
-def _sentence(gpu: Gpu, faults: Sequence[str]) -> str:
+def _sentence(gpu: NvidiaGpu, faults: Sequence[str]) -> str:
     return f"{gpu} {' and '.join(faults)}"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from steadyci.core import proc
 from steadyci.core.text import one_line
-from steadyci.gpu.nvidia_smi import Gpu
+from steadyci.gpu.nvidia_smi import NvidiaGpu
 
 # Runners of different owners can share a name and a machine, but each has its own temporary folder.
 RUNNER = ("RUNNER_NAME", "RUNNER_TEMP")
@@ -45,7 +45,7 @@ class Process(NamedTuple):
         return all(variables.get(_TRACKING, "").startswith(_TRACKING_PREFIX) for variables in (self.env, env))
 
 
-def without_jobs_own(gpu: Gpu, env: Mapping[str, str]) -> Gpu:
+def without_jobs_own(gpu: NvidiaGpu, env: Mapping[str, str]) -> NvidiaGpu:
     """Return the GPU as if this job's own processes had let go of it."""
     free, used = gpu.free_and_used_mib
     if free is None or not used or not proc_is_ours():
@@ -64,7 +64,7 @@ def without_jobs_own(gpu: Gpu, env: Mapping[str, str]) -> Gpu:
     return gpu._replace(free_mib=free + own_mib, used_mib=used - own_mib, instances=(), holders=others)
 
 
-def devices(gpus: Collection[Gpu]) -> set[str]:
+def devices(gpus: Collection[NvidiaGpu]) -> set[str]:
     return {f"/dev/nvidia{gpu.minor}" for gpu in gpus if gpu.minor is not None}
 
 

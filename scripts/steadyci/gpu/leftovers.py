@@ -9,7 +9,7 @@ from steadyci.core.runtime import Runtime
 from steadyci.core.text import join_some
 from steadyci.gpu import holders
 from steadyci.gpu.holders import JOB, RUNNER, Process, is_running
-from steadyci.gpu.nvidia_smi import Gpu
+from steadyci.gpu.nvidia_smi import NvidiaGpu
 
 _EXIT_WAIT, _EXIT_INTERVAL = 30, 0.05  # The driver frees a process's memory while the process exits.
 
@@ -30,7 +30,7 @@ def why_spared(process: Process, user: int, env: Mapping[str, str]) -> str:
     return "this job started it" if process.is_tracked_like(env) else "this job may have started it"
 
 
-def end(gpus: Sequence[Gpu], runtime: Runtime) -> list[Process]:
+def end(gpus: Sequence[NvidiaGpu], runtime: Runtime) -> list[Process]:
     """Return the processes that were seen to end. Every other that holds one of the GPUs is named."""
     env, clock, report = runtime
     devices = holders.devices(gpus)

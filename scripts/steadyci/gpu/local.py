@@ -12,7 +12,7 @@ from steadyci.core.errors import Dependency, Failed, Unavailable
 from steadyci.core.report import Report
 from steadyci.core.runtime import Runtime
 from steadyci.gpu import cuda, health, holders, leftovers, models, nvidia_smi, room, vendors, visible
-from steadyci.gpu.nvidia_smi import Reading
+from steadyci.gpu.nvidia_smi import GpuReading
 from steadyci.gpu.visible import JobGpus
 
 _INTERVAL = 5
@@ -34,7 +34,7 @@ class RoomSettings(NamedTuple):
 def check(expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: RoomSettings) -> str:
     """Set the outputs, and return the reason for a pass. What can still come gets `wait` seconds."""
     env, clock, report = runtime
-    reading, ours, finding = Reading(), JobGpus(), health.GpuHealth()
+    reading, ours, finding = GpuReading(), JobGpus(), health.GpuHealth()
     must_end, logged = wanted.end_leftovers, ""
 
     def settled() -> bool:
@@ -81,7 +81,7 @@ def check(expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: 
 
 
 def _judge(
-    reading: Reading,
+    reading: GpuReading,
     ours: JobGpus,
     expected: health.ExpectedGpus,
     wanted: RoomSettings,
@@ -128,7 +128,7 @@ def _end_leftovers(ours: JobGpus, runtime: Runtime) -> bool:
     return bool(ended)
 
 
-def _list_gpus(reading: Reading, ours: JobGpus, report: Report) -> None:
+def _list_gpus(reading: GpuReading, ours: JobGpus, report: Report) -> None:
     found = [
         {"name": each.name, "address": each.address, "memory_mib": each.memory_mib} for each in reading.gpus
     ]
@@ -140,7 +140,7 @@ def _list_gpus(reading: Reading, ours: JobGpus, report: Report) -> None:
     )
 
 
-def _look(env: Mapping[str, str]) -> tuple[Reading, JobGpus]:
+def _look(env: Mapping[str, str]) -> tuple[GpuReading, JobGpus]:
     reading = _read(env)
     may_be_spared = reading.lost and all(visible.entries(env)) and not visible.names_instances(env)
     if reading.error and not may_be_spared:
@@ -154,7 +154,7 @@ def _look(env: Mapping[str, str]) -> tuple[Reading, JobGpus]:
     return reading, visible.select(reading, env, listing)
 
 
-def _beside_lost_gpu(whole: Reading, env: Mapping[str, str]) -> Reading:
+def _beside_lost_gpu(whole: GpuReading, env: Mapping[str, str]) -> GpuReading:
     """One GPU that is off the bus fails the whole report, so this asks for the job's own by name."""
     entries, addresses = visible.entries(env), whole.cuda.addresses
     # CUDA leaves a lost GPU out, and gives its index to the next one. So the indexes must be sound too.
@@ -166,7 +166,7 @@ def _beside_lost_gpu(whole: Reading, env: Mapping[str, str]) -> Reading:
     return whole if own.error else own._replace(cuda=whole.cuda, warning=warning)
 
 
-def _read(env: Mapping[str, str], *only: str) -> Reading:
+def _read(env: Mapping[str, str], *only: str) -> GpuReading:
     more = ["-i", ",".join(only)] if only else []
     return nvidia_smi.read(*_run_nvidia_smi([*nvidia_smi.ARGUMENTS, *more], env))
 

@@ -9,13 +9,13 @@ _BRANDS = ("nvidia", "tesla", "geforce", "quadro")
 _SOLD_SHARE = 0.85  # A GPU reports less memory than it is sold with: an L4 has 22.5 of its 24 GB.
 
 
-class Model(NamedTuple):
+class GpuModel(NamedTuple):
     name: str
     family: int  # Close relatives, such as the A10 and the A10G, share it.
     details: frozenset[str]  # The other words of the name that it was found in, such as `80gb`.
 
 
-def identify(name: str) -> Model | None:
+def identify(name: str) -> GpuModel | None:
     """Return the known model in a name. The longest wins, so an RTX 6000 Ada is not an RTX 6000."""
     words = _words(name)
     runs = [(start, end) for start in range(len(words)) for end in range(start + 1, len(words) + 1)]
@@ -54,7 +54,7 @@ def rules_out(wanted: str, found: str, memory_mib: int | None, from_user: bool) 
     return not is_part and (bool(ours) or from_user)
 
 
-def _has_less_memory(wanted: Model, found: Model, memory_mib: int | None) -> bool:
+def _has_less_memory(wanted: GpuModel, found: GpuModel, memory_mib: int | None) -> bool:
     asked, named = (max(map(_size, each.details), default=0) for each in (wanted, found))
     has = named or (memory_mib or 0) / 1024
     return 0 < has < asked * _SOLD_SHARE
@@ -71,10 +71,10 @@ def _words(name: str) -> list[str]:
 
 
 @functools.cache
-def _known() -> dict[str, Model]:
+def _known() -> dict[str, GpuModel]:
     lines = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines()
     return {
-        "".join(_words(name)): Model(name, family, frozenset())
+        "".join(_words(name)): GpuModel(name, family, frozenset())
         for family, line in enumerate(lines)
         if line and not line.startswith("#")
         for name in line.split(", ")

@@ -63,7 +63,7 @@ class MigInstance(NamedTuple):
     used_mib: int | None
 
 
-class Gpu(NamedTuple):
+class NvidiaGpu(NamedTuple):
     """`damage` is what only hardware causes. `pending` is what the GPU needs before it can be trusted.
 
     `unready` is what keeps CUDA from starting on a machine that is still being set up. `minor` is the number
@@ -94,10 +94,10 @@ class Gpu(NamedTuple):
         return part.free_mib, part.used_mib
 
 
-class Reading(NamedTuple):
+class GpuReading(NamedTuple):
     """`error` says why nvidia-smi failed. A GPU that it names as unreachable sets `lost`."""
 
-    gpus: tuple[Gpu, ...] = ()
+    gpus: tuple[NvidiaGpu, ...] = ()
     driver: str = ""
     error: str = ""
     lost: bool = False
@@ -109,7 +109,7 @@ class Reading(NamedTuple):
     cuda: CudaStart = CudaStart()
 
 
-def read(exit_code: int, output: str) -> Reading:
+def read(exit_code: int, output: str) -> GpuReading:
     start, end = output.find("<nvidia_smi_log>"), output.rfind("</nvidia_smi_log>")
     report, messages = None, output
     if 0 <= start < end:
@@ -120,9 +120,9 @@ def read(exit_code: int, output: str) -> Reading:
     lost = [line for line in lines if _LOST.search(line)]
     said = shorten(one_line(" ".join(lost or lines)).rstrip("."), 300)
     if exit_code == _OFF_THE_BUS or lost:
-        return Reading(error=_error(exit_code, said or "a GPU has fallen off the bus"), lost=True)
+        return GpuReading(error=_error(exit_code, said or "a GPU has fallen off the bus"), lost=True)
     if report is None or exit_code not in (0, _CORRUPT_INFOROM):
-        return Reading(
+        return GpuReading(
             error=_error(exit_code, said),
             no_devices=_NO_DEVICES in messages,
             installed=exit_code != NOT_FOUND,
@@ -132,8 +132,8 @@ def read(exit_code: int, output: str) -> Reading:
     gpus = tuple(map(_gpu, report.findall("gpu")))
     driver = _text(report, "driver_version") or _text(report, "kmd_version")
     if not gpus:
-        return Reading(driver=driver, error="nvidia-smi lists no GPU", no_devices=True)
-    return Reading(gpus, driver, warning=_error(exit_code, said) if exit_code else "")
+        return GpuReading(driver=driver, error="nvidia-smi lists no GPU", no_devices=True)
+    return GpuReading(gpus, driver, warning=_error(exit_code, said) if exit_code else "")
 
 
 def _parse(text: str) -> ElementTree.Element | None:
@@ -164,7 +164,7 @@ def _error(exit_code: int, said: str) -> str:
     return f"nvidia-smi {what}" + (f" ({said})" if said else "")
 
 
-def _gpu(element: ElementTree.Element) -> Gpu:
+def _gpu(element: ElementTree.Element) -> NvidiaGpu:
     values = [(each.text or "").strip() for each in element.iter()]
     damage = ["has fallen off the bus"] if any(map(_LOST.search, values)) else []
     # Volatile counts start when the driver loads. The aggregate ones cover errors that were mended long ago.
@@ -192,7 +192,7 @@ def _gpu(element: ElementTree.Element) -> Gpu:
         for each in element.findall("processes/process_info")
         if (pid := _number(each.findtext("pid")))
     )
-    return Gpu(
+    return NvidiaGpu(
         shorten(one_line(element.get("id", "")), 40),
         _text(element, "product_name") or "unnamed GPU",
         _number(_text(element, "fb_memory_usage/total")),

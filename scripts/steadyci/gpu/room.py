@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from steadyci.core.text import join_some
 from steadyci.gpu.health import DRIVER_WAIT, GpuHealth
-from steadyci.gpu.nvidia_smi import Gpu
+from steadyci.gpu.nvidia_smi import NvidiaGpu
 
 _MIB = 1024**2
 _AMOUNT = r"([0-9]{1,12}(?:\.[0-9]{1,12})?) ?"
@@ -44,7 +44,7 @@ def parse_free_memory(text: str) -> FreeMemory:
         raise ValueError("expected a share of at most 100%, such as 90%, or a size such as 20Gi") from None
 
 
-def check_memory(gpus: Sequence[Gpu], wanted: FreeMemory) -> GpuHealth:
+def check_memory(gpus: Sequence[NvidiaGpu], wanted: FreeMemory) -> GpuHealth:
     short, warnings = [], []
     for gpu in gpus:
         free, used = gpu.free_and_used_mib
@@ -63,7 +63,7 @@ def check_memory(gpus: Sequence[Gpu], wanted: FreeMemory) -> GpuHealth:
     return GpuHealth(warnings=tuple(warnings) if any(wanted) else ())
 
 
-def check_not_full(gpus: Sequence[Gpu]) -> GpuHealth:
+def check_not_full(gpus: Sequence[NvidiaGpu]) -> GpuHealth:
     """Judge without min-free-vram, taking all that holds these GPUs for another job's."""
     full, mostly_full = [], []
     for gpu in gpus:
@@ -102,11 +102,11 @@ def check_disk(folder: str, wanted: int | None) -> GpuHealth:
     )
 
 
-def _has_free(gpu: Gpu, free_mib: int, usable_mib: int) -> str:
+def _has_free(gpu: NvidiaGpu, free_mib: int, usable_mib: int) -> str:
     return f"{gpu} has {_format(free_mib * _MIB)} of {_format(usable_mib * _MIB)} free"
 
 
-def _holders(gpu: Gpu) -> str:
+def _holders(gpu: NvidiaGpu) -> str:
     if not gpu.holders:
         return "nvidia-smi names no process, as is usual inside a container"
     largest = sorted(gpu.holders, key=lambda each: -(each.memory_mib or 0))

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from steadyci.core.text import plural, shorten
-from steadyci.gpu.nvidia_smi import Gpu, Reading
+from steadyci.gpu.nvidia_smi import GpuReading, NvidiaGpu
 
 VARIABLE = "CUDA_VISIBLE_DEVICES"
 
@@ -16,7 +16,7 @@ VARIABLE = "CUDA_VISIBLE_DEVICES"
 class JobGpus(NamedTuple):
     """`fault` says why the job has no GPU. With a `doubt`, `gpus` holds every GPU that may be the job's."""
 
-    gpus: tuple[Gpu, ...] = ()
+    gpus: tuple[NvidiaGpu, ...] = ()
     fault: str = ""
     doubt: str = ""
 
@@ -29,13 +29,13 @@ def names_instances(env: Mapping[str, str]) -> bool:
     return any(each.startswith("MIG-") for each in entries(env))
 
 
-def select(reading: Reading, env: Mapping[str, str], listing: str = "") -> JobGpus:
+def select(reading: GpuReading, env: Mapping[str, str], listing: str = "") -> JobGpus:
     """`listing` is the output of `nvidia-smi -L`, which alone has the UUIDs of MIG instances."""
     gpus = reading.gpus
     if VARIABLE not in env or not gpus:
         return JobGpus(gpus)
     setting = f"{VARIABLE} is {shorten(env[VARIABLE], 200)!r}"
-    found: list[Gpu] = []
+    found: list[NvidiaGpu] = []
     for entry in entries(env):
         if not (gpu := _find(entry, gpus, listing)):
             break  # CUDA ignores all that follows an entry which it cannot match.
@@ -57,7 +57,7 @@ def select(reading: Reading, env: Mapping[str, str], listing: str = "") -> JobGp
     return JobGpus(tuple(dict.fromkeys(found)))
 
 
-def _at_addresses(gpus: Sequence[Gpu], addresses: Sequence[str]) -> tuple[Gpu, ...]:
+def _at_addresses(gpus: Sequence[NvidiaGpu], addresses: Sequence[str]) -> tuple[NvidiaGpu, ...]:
     """Return nothing unless each address is known. CUDA and nvidia-smi pad an address differently."""
     known = {each.address.upper().lstrip("0"): each for each in gpus}
     wanted = dict.fromkeys(each.upper().lstrip("0") for each in addresses)
@@ -68,7 +68,7 @@ def is_index(entry: str) -> bool:
     return bool(re.fullmatch(r"[0-9]{1,9}", entry))
 
 
-def _find(entry: str, gpus: Sequence[Gpu], listing: str) -> Gpu | None:
+def _find(entry: str, gpus: Sequence[NvidiaGpu], listing: str) -> NvidiaGpu | None:
     if is_index(entry):
         return gpus[int(entry)] if int(entry) < len(gpus) else None
     if entry.startswith("GPU-"):

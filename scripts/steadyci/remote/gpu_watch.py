@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from steadyci.core.errors import Dependency, Failed, Unavailable
 from steadyci.core.report import Report
 from steadyci.gpu import health
-from steadyci.gpu.nvidia_smi import Reading
+from steadyci.gpu.nvidia_smi import GpuReading
 from steadyci.remote import failures
 from steadyci.remote.host import Host
 
@@ -98,7 +98,7 @@ class GpuWatch:
             )
         return None
 
-    def _breakage(self, reading: Reading, patience: float, failure: str = "") -> Unavailable | None:
+    def _breakage(self, reading: GpuReading, patience: float, failure: str = "") -> Unavailable | None:
         """Return the outage if the hardware broke, or if the container lost GPUs that the host still has."""
         host = self._host
         if evidence := health.damage(reading, host.gpu_count or 0):

@@ -54,7 +54,7 @@ class Host:
         """Return what to tell a user whose script ran out of memory here."""
         return "Use a host with more RAM."
 
-    def read_gpus(self, start_cuda: bool = True, through: Sequence[str] = ()) -> nvidia_smi.Reading:
+    def read_gpus(self, start_cuda: bool = True, through: Sequence[str] = ()) -> nvidia_smi.GpuReading:
         """`through` is a command that runs nvidia-smi elsewhere, such as in a container."""
         arguments = (str(nvidia_smi.TIMEOUT), cuda.probe_source() if start_cuda else "", *through)
         limit = REPLY_TIMEOUT + (nvidia_smi.TIMEOUT if start_cuda else 0)
@@ -78,12 +78,12 @@ class Host:
     def wait_for_ssh(self, deadline: Deadline) -> None:
         self.waiter.until(self._once_up(lambda: self.ssh.call("probe")), deadline)
 
-    def wait_for_gpus(self, expected: health.ExpectedGpus, deadline: Deadline) -> nvidia_smi.Reading:
+    def wait_for_gpus(self, expected: health.ExpectedGpus, deadline: Deadline) -> nvidia_smi.GpuReading:
         """Wait until SSH answers and the GPUs work. A fault that no wait can mend ends this at once."""
         read, clock = self._once_up(self.read_gpus), self.waiter.clock
         first_seen: dict[float, Deadline] = {}  # Each kind of fault has its own time to pass.
 
-        def look() -> nvidia_smi.Reading:
+        def look() -> nvidia_smi.GpuReading:
             reading = read()
             finding = health.check(reading, expected)
             fault, patience = finding.fault, finding.patience

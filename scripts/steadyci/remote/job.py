@@ -9,11 +9,11 @@ from steadyci.core import files, secrets
 from steadyci.core.errors import FaultList, SteadyError, Unavailable
 from steadyci.core.report import Report
 from steadyci.core.runtime import Runtime
-from steadyci.core.timeline import Timeline
+from steadyci.core.timeline import PhaseClock
 from steadyci.remote import variables
 from steadyci.remote.container import Image
 from steadyci.remote.host import Host
-from steadyci.remote.steps import Steps, StepSettings, warn_if_failed
+from steadyci.remote.steps import JobSteps, StepSettings, warn_if_failed
 from steadyci.remote.transfers import download
 from steadyci.remote.transfers.transfer import Transfers
 from steadyci.triage.classify import rules_file
@@ -47,11 +47,13 @@ class RemoteJob:
     It sets the outputs `exit_code`, `out_of_memory` and `outputs`. `stack` holds its temporary files.
     """
 
-    def __init__(self, settings: JobSettings, runtime: Runtime, timeline: Timeline, stack: ExitStack) -> None:
+    def __init__(
+        self, settings: JobSettings, runtime: Runtime, timeline: PhaseClock, stack: ExitStack
+    ) -> None:
         self._settings = settings
         self._report = runtime.report
         self._phase = timeline.phase
-        self._steps: Steps | None = None
+        self._steps: JobSteps | None = None
         self._scratch = files.make_private_folder(runtime.env)
         self._transfers = Transfers(self._report, settings.deadline, self._scratch, stack)
         self._new_classifier: Callable[..., Classifier] = lambda **options: _classifiers(
@@ -77,7 +79,7 @@ class RemoteJob:
         limits = StepSettings(
             timeout, settings.deadline, settings.delays, settings.login_shell, self._scratch
         )
-        self._steps = Steps(machine, limits, self._variables, self._report, self._new_classifier)
+        self._steps = JobSteps(machine, limits, self._variables, self._report, self._new_classifier)
         if machine.gpu_count is None:
             self._steps.check_gpus()
         if settings.upload:
@@ -107,7 +109,7 @@ class RemoteJob:
         if self._steps:
             self._steps.stop()
 
-    def _run_scripts(self, steps: Steps) -> SteadyError | None:
+    def _run_scripts(self, steps: JobSteps) -> SteadyError | None:
         settings = self._settings
         try:
             if settings.setup:

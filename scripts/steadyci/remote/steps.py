@@ -35,7 +35,7 @@ class StepSettings(NamedTuple):
     scratch: str
 
 
-class Steps:
+class JobSteps:
     """`outputs` holds what `setup` and `run` wrote to `$GITHUB_OUTPUT`.
 
     `script_ended` says whether the latest of those two was seen to its end.

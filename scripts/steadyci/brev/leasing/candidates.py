@@ -6,7 +6,7 @@ from typing import NamedTuple
 from steadyci.brev.catalog import Selection
 
 
-class Outcome(Enum):
+class CreateOutcome(Enum):
     """Why the latest create gave no usable machine."""
 
     REFUSED = auto()  # No machine was made.
@@ -22,11 +22,13 @@ class Position(NamedTuple):
     bad: int = 0
 
 
-def advance(position: Position, outcome: Outcome, selection: Selection, max_machines: int) -> Position | None:
+def advance(
+    position: Position, outcome: CreateOutcome, selection: Selection, max_machines: int
+) -> Position | None:
     """Return where to go on, or None if the user allowed no further create."""
-    offers, made = selection.offers, position.made + (outcome is not Outcome.REFUSED)
+    offers, made = selection.offers, position.made + (outcome is not CreateOutcome.REFUSED)
     later = range(position.offer + 1, len(offers))
-    if outcome is not Outcome.BAD_MACHINE:
+    if outcome is not CreateOutcome.BAD_MACHINE:
         allowed = (index for index in later if made < max_machines or offers[index] in selection.fallbacks)
         return next((Position(index, made) for index in allowed), None)
     if made >= max_machines:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from steadyci.brev.leasing import lease, sweep_search
 from steadyci.brev.leasing.lease import Lease, LeaseFile
-from steadyci.brev.leasing.names import Name
-from steadyci.brev.leasing.removal import Removal
+from steadyci.brev.leasing.names import MachineName
+from steadyci.brev.leasing.removal import MachineRemoval
 from steadyci.brev.session import Session
 from steadyci.core import signals
 from steadyci.core.clock import Deadline
@@ -21,7 +21,7 @@ class Targets(NamedTuple):
     """`sweep` holds the access with which a sweep asks GitHub about runs, or is None for no sweep."""
 
     file: LeaseFile | None
-    names: Sequence[Name]
+    names: Sequence[MachineName]
     sweep: GitHubAccess | None
 
 
@@ -102,7 +102,7 @@ def remove(
     """
     report = session.report
     with _undisturbed(report):
-        removal = Removal(session.api, org_id, leases, session.waiter)
+        removal = MachineRemoval(session.api, org_id, leases, session.waiter)
         try:
             if leases:
                 with session.timeline.phase("Cleanup"):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from steadyci.brev.leasing import cleanup, keeping, lease
 from steadyci.brev.leasing.lease import Lease, LeaseFile
-from steadyci.brev.leasing.machine import Machine
-from steadyci.brev.leasing.names import Name
+from steadyci.brev.leasing.machine import BrevMachine
+from steadyci.brev.leasing.names import MachineName
 from steadyci.brev.session import Session
 from steadyci.core.errors import Dependency, Failed, Unavailable
 from steadyci.core.report import Report
@@ -13,10 +13,10 @@ from steadyci.core.retry import Policy
 from steadyci.remote.job import RemoteJob
 
 
-class Target(NamedTuple):
+class ExistingMachine(NamedTuple):
     """`file` is None for a machine that is known only by its name."""
 
-    name: Name
+    name: MachineName
     file: LeaseFile | None
 
 
@@ -26,23 +26,23 @@ def no_target() -> Failed:
     )
 
 
-def target(path: str, name: Name | None, report: Report) -> Target:
+def target(path: str, name: MachineName | None, report: Report) -> ExistingMachine:
     """Check the inputs that say which machine is meant. No request is sent."""
     file = cleanup.load_lease(path, bool(name), report)
     if not file:
         if not name:
             raise no_target()
-        return Target(name, None)
+        return ExistingMachine(name, None)
     held = file.lease
     if name and name != held.name:
         raise Failed(f"This is the lease of {held.name}, but name is {name}. Keep one of them.", file=path)
     if held.state != lease.CREATED:
         state = "was cleaned up" if held.state == lease.CLOSED else "never got a machine"
         raise Failed(f"The lease of {held.name} {state}. Run brev-provision first.", file=path)
-    return Target(held.name, file)
+    return ExistingMachine(held.name, file)
 
 
-def find(session: Session, wanted: Target, policy: Policy) -> Lease:
+def find(session: Session, wanted: ExistingMachine, policy: Policy) -> Lease:
     if wanted.file:
         session.check_org_id(wanted.file.lease.org_id, policy)
         return wanted.file.lease
@@ -58,7 +58,7 @@ def find(session: Session, wanted: Target, policy: Policy) -> Lease:
 
 
 def perform(
-    session: Session, job: RemoteJob, machine: Machine, file: LeaseFile | None, timeout: float
+    session: Session, job: RemoteJob, machine: BrevMachine, file: LeaseFile | None, timeout: float
 ) -> str:
     try:
         return job.perform(machine, timeout)

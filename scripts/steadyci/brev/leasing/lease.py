@@ -20,7 +20,7 @@ _NUMBERS: dict[str, tuple[type, ...]] = {"requested_at": (int, float), "ram_gb":
 
 
 class Lease(NamedTuple):
-    name: names.Name
+    name: names.MachineName
     state: str = PLANNED
     org_id: str = ""
     instance_id: str = ""
@@ -59,7 +59,7 @@ class LeaseFile:
             document |= {"version": 2, "kept": self.kept, "earlier": list(map(_fields, self.earlier))}
         files.write_json(self.path, document)
 
-    def renew(self, name: names.Name) -> None:
+    def renew(self, name: names.MachineName) -> None:
         """Go on under a new name."""
         self.earlier, self.lease = [*self.earlier, self.lease], Lease(name, org_id=self.lease.org_id)
         self.update()
@@ -73,7 +73,7 @@ def cleanup_command(machines: Iterable[object]) -> str:
     return f"`steadyci brev-cleanup --name {','.join(map(str, machines))}`"
 
 
-def begin(path: str, name: names.Name) -> LeaseFile:
+def begin(path: str, name: names.MachineName) -> LeaseFile:
     """Only a closed lease is replaced, because an open one may be the last trace of a machine."""
     with files.locked(path):
         if os.path.isfile(path) and os.path.getsize(path):  # An empty file is what mktemp leaves.

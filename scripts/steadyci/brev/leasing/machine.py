@@ -25,7 +25,7 @@ class FailedForCapacity(Unavailable):
     """Brev accepted the create, and the provider then had no hardware for the machine."""
 
 
-class Machine(Host):
+class BrevMachine(Host):
     def __init__(self, api: BrevApi, lease: Lease, ssh: Ssh, waiter: Waiter) -> None:
         super().__init__(lease.name.text, ssh, waiter)
         self._api = api
@@ -33,7 +33,7 @@ class Machine(Host):
         self.is_set_up = False
 
     @classmethod
-    def connect(cls, session: Session, lease: Lease, cli_path: str) -> "Machine":
+    def connect(cls, session: Session, lease: Lease, cli_path: str) -> "BrevMachine":
         """Return the lease's machine. No connection is made yet."""
         session.report.keep_visible(lease.name.text)
         return cls(session.api, lease, session.open_ssh(lease.name.text, cli_path), session.waiter)

@@ -24,7 +24,7 @@ _KEPT_PATTERN = re.compile(
 LONGEST_KEEP = 48 * 3600
 
 
-class Name(NamedTuple):
+class MachineName(NamedTuple):
     """`run` is zero for a machine that no workflow run made.
 
     `keep` is for how many seconds the machine may outlive its run. `expires` includes that time.
@@ -52,7 +52,7 @@ def owner(env: Mapping[str, str]) -> str:
     return f"{server.rpartition('://')[2]}/{repository}".lower()
 
 
-def make(prefix: str, env: Mapping[str, str], expires: float, keep: float = 0) -> Name:
+def make(prefix: str, env: Mapping[str, str], expires: float, keep: float = 0) -> MachineName:
     run, attempt = env.get("GITHUB_RUN_ID", ""), env.get("GITHUB_RUN_ATTEMPT", "")
     known = re.fullmatch(r"[0-9]{1,13}-[0-9]{1,3}", f"{run}-{attempt}")
     minutes = math.ceil(keep / 60)
@@ -61,12 +61,12 @@ def make(prefix: str, env: Mapping[str, str], expires: float, keep: float = 0) -
     return parse(_sealed(body, owner(env)))
 
 
-def read(text: str) -> Name | None:
+def read(text: str) -> MachineName | None:
     found = PATTERN.fullmatch(text) or _KEPT_PATTERN.fullmatch(text)
     if not found:
         return None
     keep = int(found[4], 16) * 60 if found.re is _KEPT_PATTERN else 0
-    return Name(text, int(found[1]), int(found[2]), int(found[3], 16), keep)
+    return MachineName(text, int(found[1]), int(found[2]), int(found[3], 16), keep)
 
 
 def find_all(text: str) -> list[str]:
@@ -75,7 +75,7 @@ def find_all(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def parse(text: str) -> Name:
+def parse(text: str) -> MachineName:
     name = read(text.strip())
     if not name:
         raise ValueError(

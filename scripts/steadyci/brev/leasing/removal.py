@@ -17,7 +17,7 @@ _MOST_FAILED_DELETES = 2  # A deletion that has fallen back to STOPPED twice goe
 _CANCEL_TIMEOUT = 2  # A cancelled step has 7.5 s, and 2.5 s more after the second signal.
 
 
-class Removal:
+class MachineRemoval:
     """`remaining` and `deleted` are true at every moment, so they can be reported after any error.
 
     A name that Brev never showed ends up in neither.

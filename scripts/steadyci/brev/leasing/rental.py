@@ -9,10 +9,10 @@ from steadyci.brev import preflight
 from steadyci.brev.api import Organization
 from steadyci.brev.catalog import Selection, Wanted
 from steadyci.brev.leasing import candidates, cleanup, keeping, lease, names, quick_sweep, sweep
-from steadyci.brev.leasing.candidates import Outcome
+from steadyci.brev.leasing.candidates import CreateOutcome
 from steadyci.brev.leasing.create import Creator, NoCapacity
-from steadyci.brev.leasing.machine import FailedForCapacity, Machine
-from steadyci.brev.leasing.removal import Removal
+from steadyci.brev.leasing.machine import BrevMachine, FailedForCapacity
+from steadyci.brev.leasing.removal import MachineRemoval
 from steadyci.brev.offers import Offer
 from steadyci.brev.session import CliSource, Session
 from steadyci.core import files
@@ -65,7 +65,7 @@ class Rental:
         report.keep_visible(name.text, self.file.path)
         report.output(lease_file=self.file.path, name=name.text)
 
-    def provision(self, prepare: Callable[[Machine], None] | None = None) -> Machine:
+    def provision(self, prepare: Callable[[BrevMachine], None] | None = None) -> BrevMachine:
         """Return a machine that is ready. One that fails in `prepare` is replaced like any other bad one."""
         session, settings = self._session, self._settings
         policy = session.policy(settings.deadline)
@@ -89,7 +89,7 @@ class Rental:
                 following = outcome and candidates.advance(
                     position, outcome, selection, settings.max_machines
                 )
-                if outcome in (Outcome.REFUSED, Outcome.NO_CAPACITY):
+                if outcome in (CreateOutcome.REFUSED, CreateOutcome.NO_CAPACITY):
                     reasons.append(error.message)
                     if not following or not policy.deadline.left:
                         probe = {"org": org.id, **settings.wanted.probe()}
@@ -98,7 +98,7 @@ class Rental:
                 if not following:
                     raise
                 session.report.paragraph(f"{error} Trying {selection.offers[following.offer]} next.")
-                if outcome is not Outcome.REFUSED:
+                if outcome is not CreateOutcome.REFUSED:
                     self._discard(error)
                     policy = session.policy(settings.deadline)  # Each machine gets the whole of it.
                 position = following
@@ -160,7 +160,7 @@ class Rental:
         if self.file.kept and isinstance(left := report.outputs["remaining"], list):
             report.output(remaining=[*left, self.file.lease.name.text])
 
-    def _new_name(self) -> names.Name:
+    def _new_name(self) -> names.MachineName:
         (env, clock, _), settings = self._session.runtime, self._settings
         expires = clock.now() + settings.max_age + settings.keep
         return names.make(settings.name_prefix, env, expires, settings.keep)
@@ -178,11 +178,13 @@ class Rental:
         reasons: list[str],
         cli: str,
         policy: Policy,
-    ) -> Machine:
+    ) -> BrevMachine:
         """Create the machine of the current name, and wait until it is ready."""
         session, report, name = self._session, self._session.report, self.file.lease.name
         self.offer = offer = selection.offers[position.offer]
-        alternative = candidates.advance(position, Outcome.REFUSED, selection, self._settings.max_machines)
+        alternative = candidates.advance(
+            position, CreateOutcome.REFUSED, selection, self._settings.max_machines
+        )
         with session.timeline.phase("Create"):
             report.output(remaining=[name.text])
             report.info(f"Creating {name} as {offer}.")
@@ -193,17 +195,17 @@ class Rental:
         report.output(instance_id=instance_id)
         report.paragraph(f"Machine {name} has the id {instance_id}.")
         preflight.announce(report, offer, " ".join(reasons) if offer in selection.fallbacks else "")
-        machine = Machine.connect(session, self.file.lease, cli)
+        machine = BrevMachine.connect(session, self.file.lease, cli)
         machine.checks_gpus = self._settings.check_gpus
         replacement = candidates.advance(
-            position, Outcome.BAD_MACHINE, selection, self._settings.max_machines
+            position, CreateOutcome.BAD_MACHINE, selection, self._settings.max_machines
         )
         self._wait_until_ready(machine, offer, policy.deadline, bool(replacement))
         self._delete_late_arrivals()
         return machine
 
     def _wait_until_ready(
-        self, machine: Machine, offer: Offer, deadline: Deadline, replaceable: bool
+        self, machine: BrevMachine, offer: Offer, deadline: Deadline, replaceable: bool
     ) -> None:
         """The last machine that is allowed is taken without a driver, which the script may install."""
         report, phase = self._session.report, self._session.timeline.phase
@@ -235,7 +237,7 @@ class Rental:
     def _discard(self, why: Unavailable) -> None:
         """See the current machine gone. Until then, no other may be asked for."""
         session, held = self._session, self.file.lease
-        removal = Removal(session.api, held.org_id, [held], session.waiter)
+        removal = MachineRemoval(session.api, held.org_id, [held], session.waiter)
         try:
             with session.timeline.phase("Delete"):
                 removal.run(Deadline(session.timeline, self._settings.cleanup_deadline))
@@ -269,10 +271,10 @@ class Rental:
         quick_sweep.run(session.api, org.id, this_run.get, session.runtime, session.waiter.warn)
 
 
-def _outcome(error: Unavailable) -> Outcome | None:
+def _outcome(error: Unavailable) -> CreateOutcome | None:
     """Return None for an outage that another machine would meet too."""
     if isinstance(error, NoCapacity):
-        return Outcome.REFUSED
+        return CreateOutcome.REFUSED
     if isinstance(error, FailedForCapacity):
-        return Outcome.NO_CAPACITY
-    return Outcome.BAD_MACHINE if error.dependency in (Dependency.MACHINE, Dependency.SSH) else None
+        return CreateOutcome.NO_CAPACITY
+    return CreateOutcome.BAD_MACHINE if error.dependency in (Dependency.MACHINE, Dependency.SSH) else None

@@ -29,7 +29,7 @@ def owned(listed: Iterable[Workspace], owner: str) -> list[Lease]:
     return [Lease(name, CREATED, instance_id=key) for name, key in found if name and name.belongs_to(owner)]
 
 
-def why_due(name: names.Name, now: float, run: RunState | None = None) -> str:
+def why_due(name: names.MachineName, now: float, run: RunState | None = None) -> str:
     """Return why a machine is due, or nothing if it may be in use. A run in an unknown state is running."""
     if now >= name.expires:
         return "it is past its max-age"
@@ -42,6 +42,6 @@ def why_due(name: names.Name, now: float, run: RunState | None = None) -> str:
     return "its keep-on-failure has passed" if now >= ended + name.keep else ""
 
 
-def has_ended(name: names.Name, run: RunState) -> bool:
+def has_ended(name: names.MachineName, run: RunState) -> bool:
     """Whether the attempt that made the machine is over."""
     return run.attempt > name.attempt or (run.attempt == name.attempt and run.completed)

@@ -49,7 +49,7 @@ def search(session: Session, org_id: str, policy: Policy, github: GitHubAccess) 
     return SweepSearch(due, trouble)
 
 
-def _why_kept(name: names.Name, run: sweep.RunState | None) -> str:
+def _why_kept(name: names.MachineName, run: sweep.RunState | None) -> str:
     if not run:
         return "its run is unknown" if name.run else "it has no run"
     return "its keep-on-failure has not passed" if sweep.has_ended(name, run) else "its run goes on"

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Mapping
 from steadyci.core.command import Command
 from steadyci.doctor import conditions
 from steadyci.doctor.conditions import Status
-from steadyci.doctor.finding import Problem
-from steadyci.doctor.workflow import Step, Workflow, WorkflowJob
+from steadyci.doctor.finding import Mistake
+from steadyci.doctor.workflow import Workflow, WorkflowJob, WorkflowStep
 
 _ENDINGS: dict[Status, str] = {"success": "a success", "failure": "a failure", "cancelled": "a cancel"}
 _ADD = "Add a brev-cleanup step with `if: always()` and the machine's `name`, or use the root action."
 
 
-def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Problem]:
+def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake]:
     for step in job.steps:
         if step.command in commands and commands[step.command].last_step and "timeout-minutes" in step.data:
-            yield Problem(
+            yield Mistake(
                 step.data.line_of("timeout-minutes"),
                 "A step's timeout-minutes also ends the cleanup inside the action, so the machine bills on.",
                 "Use the input timeout, and move timeout-minutes to the job.",
@@ -29,10 +29,12 @@ def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command])
         )
         if missed:
             problem = f"This machine has no cleanup that runs after {missed}, so it would bill on."
-            yield Problem(step.line, problem, _ADD)
+            yield Mistake(step.line, problem, _ADD)
 
 
-def _cleanups(workflow: Workflow, job: WorkflowJob, provision: Step) -> Iterator[tuple[WorkflowJob, Step]]:
+def _cleanups(
+    workflow: Workflow, job: WorkflowJob, provision: WorkflowStep
+) -> Iterator[tuple[WorkflowJob, WorkflowStep]]:
     """Yield the later cleanups that may be for this machine. A sweep spares the machines of a live run."""
     for step in filter(_has_target, job.steps[job.steps.index(provision) :]):
         named = [each for each in job.using("brev-provision") if is_for(step, each)]
@@ -43,11 +45,13 @@ def _cleanups(workflow: Workflow, job: WorkflowJob, provision: Step) -> Iterator
             yield from ((other, step) for step in other.steps if _has_target(step))
 
 
-def _has_target(step: Step) -> bool:
+def _has_target(step: WorkflowStep) -> bool:
     return step.command == "brev-cleanup" and bool(step.text("lease-file") or step.text("name"))
 
 
-def _runs(owner: WorkflowJob, cleanup: Step, job: WorkflowJob, provision: Step, status: Status) -> bool:
+def _runs(
+    owner: WorkflowJob, cleanup: WorkflowStep, job: WorkflowJob, provision: WorkflowStep, status: Status
+) -> bool:
     """Return whether a cleanup may run when the provision passed and what followed ended with `status`."""
     if cleanup.is_dry_run:
         return False
@@ -65,7 +69,7 @@ def _runs(owner: WorkflowJob, cleanup: Step, job: WorkflowJob, provision: Step, 
     return False not in (job_runs, conditions.holds(cleanup.condition, "success", known))
 
 
-def is_for(step: Step, provision: Step) -> bool:
+def is_for(step: WorkflowStep, provision: WorkflowStep) -> bool:
     """Return whether a step names the machine of a provision in its own job."""
     by_output = f"steps.{provision.id}.".lower() in (step.text("lease-file") + step.text("name")).lower()
     return by_output or "" != step.text("lease-file") == provision.text("lease-file")

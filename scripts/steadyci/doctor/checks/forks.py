@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from steadyci.core.command import Command
 from steadyci.doctor import conditions
-from steadyci.doctor.finding import Problem
-from steadyci.doctor.workflow import Step, Workflow, WorkflowJob, mapping
+from steadyci.doctor.finding import Mistake
+from steadyci.doctor.workflow import Workflow, WorkflowJob, WorkflowStep, mapping
 
 # A fork's pull request can start these events, and their runs get the secrets.
 _EVENTS = ("pull_request_target", "workflow_run", "issue_comment")
@@ -29,7 +29,7 @@ _FROM_A_FORK = {
 }
 
 
-def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Problem]:
+def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake]:
     has_key = "BREV_API_KEY" in f"{job.source} {workflow.data.get('env')}" or any(
         step.text("api-key") or commands[step.command].needs.brev_key in ("read", "write")
         for step in job.ours
@@ -50,7 +50,7 @@ def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command])
                 continue
             approved = any("environment" in each.data for each in chain) or _APPROVAL.search(" ".join(guards))
             prize = "the Brev key" if has_key else "the job's token and secrets"
-            yield Problem(
+            yield Mistake(
                 step.line,
                 f"Under {event}, this step can fetch a fork's code, which could then take {prize}.",
                 "Let only the machine fetch it, as in examples/workflows/brev-forks.yml."
@@ -61,7 +61,7 @@ def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command])
             break
 
 
-def _fetches_fork(workflow: Workflow, job: WorkflowJob, step: Step) -> bool:
+def _fetches_fork(workflow: Workflow, job: WorkflowJob, step: WorkflowStep) -> bool:
     script = re.sub(r"(?m)^\s*#.*", "", step.script).replace("\\\n", " ")
     if re.search(r"\bgh pr checkout\b", script):
         return True

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from steadyci.doctor import conditions
 from steadyci.doctor.conditions import Status
-from steadyci.doctor.finding import Problem
+from steadyci.doctor.finding import Mistake
 from steadyci.doctor.workflow import Workflow, WorkflowJob
 
 _WHEN: dict[Status, str] = {
@@ -14,13 +14,13 @@ _WHEN: dict[Status, str] = {
 }
 
 
-def check(workflow: Workflow) -> Iterator[Problem]:
+def check(workflow: Workflow) -> Iterator[Mistake]:
     gates = [job for job in workflow.jobs.values() if job.using("gate")]
     classifying = {job.id for job in workflow.jobs.values() if job.using("kwok-classify")}
     counted = [job for job in workflow.jobs.values() if classifying & {job.id, *workflow.upstream(job)}]
     guards_merges = {"pull_request", "pull_request_target", "merge_group"} & set(workflow.events)
     if guards_merges and not gates and len(counted) > len(classifying):
-        yield Problem(
+        yield Mistake(
             counted[0].line,
             "This workflow has no gate, and GitHub counts a skipped job as passed.",
             "Add a job with `if: always()` that needs the others and uses the gate action, and require it.",
@@ -31,18 +31,18 @@ def check(workflow: Workflow) -> Iterator[Problem]:
         is_after_gate = any(gate.id in (job.id, *workflow.upstream(job)) for gate in gates)
         if not is_after_gate and not any(job.id in gate.needs for gate in gates):
             problem = f"The gate does not count the job {job.id}."
-            yield Problem(gates[0].line, problem, f"Add {job.id} to its `needs`.")
+            yield Mistake(gates[0].line, problem, f"Add {job.id} to its `needs`.")
 
 
-def _escapes(workflow: Workflow, gate: WorkflowJob) -> Iterator[Problem]:
+def _escapes(workflow: Workflow, gate: WorkflowJob) -> Iterator[Mistake]:
     if when := _skipped_when(workflow, gate):
         fix = "Give its job `if: always()` and nothing more, and its step no `if`."
-        yield Problem(gate.line, f"The gate is skipped, and so passes, when {when}.", fix)
+        yield Mistake(gate.line, f"The gate is skipped, and so passes, when {when}.", fix)
     for step in gate.using("gate"):
         is_read = step.id and f"steps.{step.id}." in str(gate.data.get("steps"))
         if step.data.get("continue-on-error") is True and not is_read:
             problem = "The gate's job passes whatever its verdict is."
-            yield Problem(step.data.line_of("continue-on-error"), problem, "Remove continue-on-error.")
+            yield Mistake(step.data.line_of("continue-on-error"), problem, "Remove continue-on-error.")
 
 
 def _skipped_when(workflow: Workflow, gate: WorkflowJob) -> str:

@@ -12,8 +12,8 @@ from typing import Any
 from steadyci.core.command import Command
 from steadyci.core.errors import Failed
 from steadyci.doctor import reusable
-from steadyci.doctor.finding import Problem, split_fix, suggest
-from steadyci.doctor.workflow import Step, WorkflowJob, mapping
+from steadyci.doctor.finding import Mistake, split_fix, suggest
+from steadyci.doctor.workflow import WorkflowJob, WorkflowStep, mapping
 
 # It runs a command's own checks on the values that are known, given the names of the inputs that were set.
 Validate = Callable[[Command, Mapping[str, Any], frozenset[str]], Iterable[Failed]]
@@ -21,12 +21,12 @@ Validate = Callable[[Command, Mapping[str, Any], frozenset[str]], Iterable[Faile
 _TYPES = {"boolean": (bool,), "number": (int, float)}
 
 
-def check(job: WorkflowJob, commands: Mapping[str, Command], validate: Validate | None) -> Iterator[Problem]:
+def check(job: WorkflowJob, commands: Mapping[str, Command], validate: Validate | None) -> Iterator[Mistake]:
     if job.call:
         yield from _call(job, job.call)
     for step in reusable.steps_of(job):
         if step.command not in commands:
-            yield Problem(step.line, f"There is no action {step.command}.", suggest(step.command, commands))
+            yield Mistake(step.line, f"There is no action {step.command}.", suggest(step.command, commands))
             continue
         command = commands[step.command]
         problems = list(_inputs(step, command))
@@ -37,10 +37,10 @@ def check(job: WorkflowJob, commands: Mapping[str, Command], validate: Validate 
         used = re.findall(rf"\bsteps\.{re.escape(step.id)}\.outputs\.([\w-]+)", job.source)
         for name in dict.fromkeys(used):
             if name.lower() not in outputs:
-                yield Problem(step.line, f"{step.command} has no output {name}.", suggest(name, outputs))
+                yield Mistake(step.line, f"{step.command} has no output {name}.", suggest(name, outputs))
 
 
-def values(step: Step, command: Command) -> dict[str, Any]:
+def values(step: WorkflowStep, command: Command) -> dict[str, Any]:
     """Return the inputs as the command parses them. One that is an expression or unusable is left out."""
     found = {}
     for each in command.inputs:
@@ -50,13 +50,13 @@ def values(step: Step, command: Command) -> dict[str, Any]:
     return found
 
 
-def _inputs(step: Step, command: Command) -> Iterator[Problem]:
+def _inputs(step: WorkflowStep, command: Command) -> Iterator[Mistake]:
     declared = {each.name: each for each in command.inputs}
     for key, value in step.inputs.items():
         name, line = str(key), step.inputs.line_of(key)
         each = declared.get(name.lower())
         if not each:
-            yield Problem(line, f"{step.command} has no input {name}.", suggest(name, declared))
+            yield Mistake(line, f"{step.command} has no input {name}.", suggest(name, declared))
         elif isinstance(value, (list, dict)):
             yield _not_text(line, name)
         elif step.literal(name) and each.secret:
@@ -65,13 +65,15 @@ def _inputs(step: Step, command: Command) -> Iterator[Problem]:
             try:
                 each.parse(text)
             except ValueError as error:
-                yield Problem(line, f"The input {name} is not usable: {error}.", "Correct it.")
+                yield Mistake(line, f"The input {name} is not usable: {error}.", "Correct it.")
     for name, each in declared.items():
         if each.required and not step.text(name):
             yield _missing(step.line, step.called or step.command, name)
 
 
-def _together(job: WorkflowJob, step: Step, command: Command, validate: Validate) -> Iterator[Problem]:
+def _together(
+    job: WorkflowJob, step: WorkflowStep, command: Command, validate: Validate
+) -> Iterator[Mistake]:
     if job.needs and re.fullmatch(r"(?i)\$\{\{\s*toJSON\(\s*needs\s*\)\s*\}\}", step.text("needs")):
         inputs = mapping(None)
         inputs.update(step.inputs, needs=json.dumps({name: {"result": "success"} for name in job.needs}))
@@ -79,46 +81,46 @@ def _together(job: WorkflowJob, step: Step, command: Command, validate: Validate
     given = frozenset(each.name for each in command.inputs if step.text(each.name) not in ("", each.default))
     secrets = {each.name: "hidden" for each in command.inputs if each.secret and each.name in given}
     for fault in validate(command, values(step, command) | secrets, given):
-        yield Problem(step.line, *split_fix(fault.message))
+        yield Mistake(step.line, *split_fix(fault.message))
 
 
-def _call(job: WorkflowJob, call: Step) -> Iterator[Problem]:
+def _call(job: WorkflowJob, call: WorkflowStep) -> Iterator[Mistake]:
     called = reusable.workflows().get(call.command)
     if not called:
         fix = suggest(call.command, reusable.workflows())
-        yield Problem(call.line, f"There is no reusable workflow {call.command}.", fix)
+        yield Mistake(call.line, f"There is no reusable workflow {call.command}.", fix)
         return
     declared = reusable.declared(called, "inputs")
     for key, value in call.inputs.items():
         name, line = str(key), call.inputs.line_of(key)
         kind = mapping(declared.get(name.lower())).get("type")
         if not kind:
-            yield Problem(line, f"{call.command} has no input {name}.", suggest(name, declared))
+            yield Mistake(line, f"{call.command} has no input {name}.", suggest(name, declared))
         elif isinstance(value, (list, dict)):
             yield _not_text(line, name)
         elif kind in _TYPES and call.literal(name) and type(value) not in _TYPES[kind]:
-            yield Problem(line, f"The input {name} must be a {kind}.", "Write one, without quotes.")
+            yield Mistake(line, f"The input {name} must be a {kind}.", "Write one, without quotes.")
     for name, each in declared.items():
         if each.get("required") and not call.text(name):
             yield _missing(call.line, call.command, name)
     for message in reusable.refusals(call):
-        yield Problem(call.line, *split_fix(message))
+        yield Mistake(call.line, *split_fix(message))
     secrets, passed = reusable.declared(called, "secrets"), mapping(job.data.get("secrets"))
     for key, value in passed.items():
         line = passed.line_of(key)
         if str(key).lower() not in secrets:
-            yield Problem(line, f"{call.command} has no secret {key}.", suggest(str(key), secrets))
+            yield Mistake(line, f"{call.command} has no secret {key}.", suggest(str(key), secrets))
         elif value and "${{" not in str(value):
             yield _written_out(line, f"secret {key}")
 
 
-def _missing(line: int, user: str, name: str) -> Problem:
-    return Problem(line, f"{user} needs the input {name}.", f"Add `{name}:` under `with:`.")
+def _missing(line: int, user: str, name: str) -> Mistake:
+    return Mistake(line, f"{user} needs the input {name}.", f"Add `{name}:` under `with:`.")
 
 
-def _not_text(line: int, name: str) -> Problem:
-    return Problem(line, f"The input {name} is not text.", "Separate a list's items with commas.")
+def _not_text(line: int, name: str) -> Mistake:
+    return Mistake(line, f"The input {name} is not text.", "Separate a list's items with commas.")
 
 
-def _written_out(line: int, what: str) -> Problem:
-    return Problem(line, f"The {what} is written out in the file.", "Revoke it, and use a secret.")
+def _written_out(line: int, what: str) -> Mistake:
+    return Mistake(line, f"The {what} is written out in the file.", "Revoke it, and use a secret.")

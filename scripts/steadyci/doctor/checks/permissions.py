@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from steadyci.core.command import Command
 from steadyci.doctor import reusable
-from steadyci.doctor.finding import Problem
-from steadyci.doctor.workflow import REUSABLE, Step, WorkflowJob, mapping
+from steadyci.doctor.finding import Mistake
+from steadyci.doctor.workflow import REUSABLE, WorkflowJob, WorkflowStep, mapping
 
 _LEVELS = ("none", "read", "write")
 
 
-def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Problem]:
+def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake]:
     def granted(scope: str) -> int:
         level = job.permissions.get(scope) if isinstance(job.permissions, dict) else job.permissions
         return next((number for number, name in enumerate(_LEVELS) if level in (name, f"{name}-all")), 0)
@@ -23,7 +23,7 @@ def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Problem
         ]
         if missing:
             lacks = "sets no permissions, so it may lack" if job.permissions is None else "lacks"
-            yield Problem(
+            yield Mistake(
                 step.line,
                 f"The job {job.id} {lacks} what {step.command} needs.",
                 f"Add to its `permissions:` {', '.join(missing)}.",
@@ -33,10 +33,10 @@ def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Problem
 
 def of_reusable_workflow(commands: Mapping[str, Command], name: str = REUSABLE) -> dict[str, str]:
     """Return what a call with no inputs needs."""
-    return of_call(Step(name, "", 0, "", mapping(None), frozenset()), commands)
+    return of_call(WorkflowStep(name, "", 0, "", mapping(None), frozenset()), commands)
 
 
-def of_call(call: Step, commands: Mapping[str, Command]) -> dict[str, str]:
+def of_call(call: WorkflowStep, commands: Mapping[str, Command]) -> dict[str, str]:
     """GitHub refuses to start a called workflow that asks for more than its caller has, used or not.
 
     A job of it that asks for nothing gets the caller's permissions, which must do for its steps.
@@ -47,7 +47,7 @@ def of_call(call: Step, commands: Mapping[str, Command]) -> dict[str, str]:
     return _highest(pair for each in (*asked, *inherited) for pair in each.items())
 
 
-def of_step(step: Step, commands: Mapping[str, Command]) -> dict[str, str]:
+def of_step(step: WorkflowStep, commands: Mapping[str, Command]) -> dict[str, str]:
     own_token = step.text("token") and not re.search(r"(?i)github[._]token", step.text("token"))
     if own_token or step.command not in commands:
         return {}

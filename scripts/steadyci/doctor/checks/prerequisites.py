@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from steadyci.core import parse
 from steadyci.core.command import Command
-from steadyci.doctor.finding import Problem
-from steadyci.doctor.workflow import Step, WorkflowJob
+from steadyci.doctor.finding import Mistake
+from steadyci.doctor.workflow import WorkflowJob, WorkflowStep
 from steadyci.kwok import chart
 
 # These leave the workspace empty. Any other action or command might put files there.
@@ -17,14 +17,14 @@ _TOOL_COMMAND = re.compile(
 )
 
 
-def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Problem]:
+def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake]:
     for number, step in enumerate(job.steps):
         if step.command not in commands:
             continue
         earlier, needs = job.steps[:number], commands[step.command].needs
         if _reads_files(step, needs.checkout) and not any(map(_may_write_files, earlier)):
             problem = f"{step.command} reads files, and nothing checked them out."
-            yield Problem(step.line, problem, "Add actions/checkout before it.")
+            yield Mistake(step.line, problem, "Add actions/checkout before it.")
         exported = any(
             each.command == "brev-login" and (each.on("export") or not each.text("export"))
             for each in earlier
@@ -34,10 +34,10 @@ def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Problem
         )
         if needs.brev_key in ("read", "write") and not (step.text("api-key") or exported or mentioned):
             fix = "Add `api-key: ${{ secrets.BREV_API_KEY }}`."
-            yield Problem(step.line, f"{step.command} gets no Brev key.", fix)
+            yield Mistake(step.line, f"{step.command} gets no Brev key.", fix)
 
 
-def _reads_files(step: Step, checkout: bool | str) -> bool:
+def _reads_files(step: WorkflowStep, checkout: bool | str) -> bool:
     if isinstance(checkout, str):
         outside = ("/", "~", "!", "${{ runner.")
         return any(not path.startswith(outside) for path in parse.items(step.text(checkout)))
@@ -46,7 +46,7 @@ def _reads_files(step: Step, checkout: bool | str) -> bool:
     return checkout and not published
 
 
-def _may_write_files(step: Step) -> bool:
+def _may_write_files(step: WorkflowStep) -> bool:
     if step.script:
         joined = step.script.replace("\\\n", " ")
         parts = (each.strip() for each in re.split(r"&&|[;|\n]", re.sub(r"(?m)^\s*#.*", "", joined)))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from steadyci.doctor import reusable
-from steadyci.doctor.finding import Problem, suggest
-from steadyci.doctor.workflow import Step, Workflow, WorkflowJob, mapping
+from steadyci.doctor.finding import Mistake, suggest
+from steadyci.doctor.workflow import Workflow, WorkflowJob, WorkflowStep, mapping
 
 _NEEDED = re.compile(r"(?<![\w.])needs\.([\w-]+)\.outputs\.([\w-]+)")
 _OF_STEP = re.compile(r"(?<![\w.])steps\.([\w-]+)\.outputs\.([\w-]+)")
@@ -17,7 +17,7 @@ class Use(NamedTuple):
 
     reference: str
     job: WorkflowJob
-    step: Step
+    step: WorkflowStep
     output: str
 
 
@@ -36,7 +36,7 @@ def runs_on(job: WorkflowJob) -> str:
     return job.call.text("runs-on") if job.call else " ".join(job.labels)
 
 
-def check(workflow: Workflow, job: WorkflowJob) -> Iterator[Problem]:
+def check(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
     yield from _dangling_steps(job)
     yield from _dangling_jobs(workflow, job)
     yield from _runner(workflow, job)
@@ -45,16 +45,16 @@ def check(workflow: Workflow, job: WorkflowJob) -> Iterator[Problem]:
         from_elsewhere = any(use.output == "lease_file" for use in uses(workflow, step.text("lease-file")))
         if from_elsewhere and job.is_hosted and not step.text("name"):
             problem = "The lease file stays on the runner of the job that wrote it."
-            yield Problem(step.line, problem, "Hand over the output `name`, and give it as the input name.")
+            yield Mistake(step.line, problem, "Hand over the output `name`, and give it as the input name.")
 
 
-def _dangling_steps(job: WorkflowJob) -> Iterator[Problem]:
+def _dangling_steps(job: WorkflowJob) -> Iterator[Mistake]:
     """GitHub reads a reference to nothing as empty text."""
     for number, step in enumerate(job.steps):
         earlier = [each.id.lower() for each in job.steps[:number] if each.id]
         for name, _ in _OF_STEP.findall(f"{step.inputs} {step.condition}" if step.command else ""):
             if name.lower() not in earlier:
-                yield Problem(
+                yield Mistake(
                     step.line, f"No step before this one has the id {name}.", suggest(name, earlier)
                 )
     ids = [each.id.lower() for each in job.steps if each.id]
@@ -62,10 +62,10 @@ def _dangling_steps(job: WorkflowJob) -> Iterator[Problem]:
         for name, _ in _OF_STEP.findall(str(value)):
             if name.lower() not in ids:
                 line = job.outputs.line_of(key)
-                yield Problem(line, f"No step of the job {job.id} has the id {name}.", suggest(name, ids))
+                yield Mistake(line, f"No step of the job {job.id} has the id {name}.", suggest(name, ids))
 
 
-def _dangling_jobs(workflow: Workflow, job: WorkflowJob) -> Iterator[Problem]:
+def _dangling_jobs(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
     for name, output in _NEEDED.findall(job.source):
         source = workflow.jobs.get(name)
         if not (source and source.ours):
@@ -76,34 +76,34 @@ def _dangling_jobs(workflow: Workflow, job: WorkflowJob) -> Iterator[Problem]:
         ]
         if name.lower() not in map(str.lower, job.needs):
             problem = f"The job {job.id} reads an output of {name}, which it does not need."
-            yield Problem(job.line, problem, f"Add {name} to its `needs`.")
+            yield Mistake(job.line, problem, f"Add {name} to its `needs`.")
         elif output.lower() not in outputs:
-            yield Problem(job.line, f"The job {name} has no output {output}.", suggest(output, outputs))
+            yield Mistake(job.line, f"The job {name} has no output {output}.", suggest(output, outputs))
 
 
-def _runner(workflow: Workflow, job: WorkflowJob) -> Iterator[Problem]:
+def _runner(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
     text = runs_on(job)
     line = (job.call.inputs if job.call else job.data).line_of("runs-on")
     for use in uses(workflow, text):
         parsed = re.search(rf"(?i)fromJSON\([^)]*{re.escape(use.reference)}", text)
         if use.output == "runs_on" and not parsed:
             fix = f"Write `${{{{ fromJSON({use.reference}) }}}}`."
-            yield Problem(
+            yield Mistake(
                 line,
                 "The output runs_on is a JSON list, so this job would wait for a label that no runner has.",
                 "Pass runner-select's output `label`." if job.call else fix,
             )
         elif use.output == "label" and parsed:
-            yield Problem(line, "The output label is plain text, not JSON.", "Remove `fromJSON`.")
+            yield Mistake(line, "The output label is plain text, not JSON.", "Remove `fromJSON`.")
 
 
-def _matrix(workflow: Workflow, job: WorkflowJob) -> Iterator[Problem]:
+def _matrix(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
     matrix = mapping(job.data.get("strategy")).get("matrix")
     for axis in matrix.values() if isinstance(matrix, dict) else [matrix]:
         for use in uses(workflow, axis if isinstance(axis, str) else ""):
             if "fromjson" not in str(axis).lower():
                 problem = f"The matrix of {job.id} gets text where it needs a list."
-                yield Problem(job.line, problem, f"Write `${{{{ fromJSON({use.reference}) }}}}`.")
+                yield Mistake(job.line, problem, f"Write `${{{{ fromJSON({use.reference}) }}}}`.")
     for use in uses(workflow, job.strategy):
         if not (kind := re.match(r"tier\d(?=_)|canaries", use.output)):
             continue
@@ -113,7 +113,7 @@ def _matrix(workflow: Workflow, job: WorkflowJob) -> Iterator[Problem]:
         # Every output is text, and the text 'false' is true unless it is compared or parsed.
         guard = f"(?:{'|'.join(map(re.escape, references))})"
         if not re.search(rf"(?i){guard}\s*[!=]=|[!=]=\s*{guard}|fromJSON\(\s*{guard}\s*\)", job.condition):
-            yield Problem(
+            yield Mistake(
                 job.line,
                 f"The matrix of {job.id} can be empty, which GitHub treats as an error.",
                 f"Output {flag} from {use.job.id}, and add "

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from steadyci.doctor import conditions
 from steadyci.doctor.checks import references
-from steadyci.doctor.finding import Problem, WorkflowFinding, suggest
+from steadyci.doctor.finding import Mistake, WorkflowFinding, suggest
 from steadyci.doctor.repository import Repository
-from steadyci.doctor.workflow import ROOT_ACTION, Step, Workflow, WorkflowJob
+from steadyci.doctor.workflow import ROOT_ACTION, Workflow, WorkflowJob, WorkflowStep
 from steadyci.triage.classify.jobs import is_listed
 
 _WORTH_A_RESCUE = (ROOT_ACTION, "brev-provision", "brev-exec", "runner-select")
@@ -67,13 +67,13 @@ def _unlisted(repository: Repository, workflow: Workflow) -> Iterator[WorkflowFi
         )
 
 
-def _one_use_runners(workflow: Workflow) -> Iterator[Problem]:
+def _one_use_runners(workflow: Workflow) -> Iterator[Mistake]:
     """See https://github.com/machulav/ec2-github-runner/issues/237."""
     for job in workflow.jobs.values():
         for name in _FROM_JOB.findall(references.runs_on(job))[:1]:
             earlier = workflow.jobs.get(name)
             if earlier and not earlier.using("runner-select") and _STARTS_RUNNER.search(earlier.source):
-                yield Problem(
+                yield Mistake(
                     job.line,
                     f"The job {job.id} needs the runner that the job {name} starts, so no runner takes it "
                     "when it is re-run alone.",
@@ -82,13 +82,13 @@ def _one_use_runners(workflow: Workflow) -> Iterator[Problem]:
                 )
 
 
-def _blockers(job: WorkflowJob, listed: Sequence[str]) -> Iterator[Problem]:
+def _blockers(job: WorkflowJob, listed: Sequence[str]) -> Iterator[Mistake]:
     name = str(job.data.get("name") or job.id)
     if _is_listed(name, listed) or job.data.get("continue-on-error") is True:
         return
     steps = [step for step in job.steps if step.data.get("continue-on-error") is not True]
     if job.needs and not job.using("gate") and any(_fails_with_others(job, step) for step in steps):
-        yield Problem(
+        yield Mistake(
             job.line,
             f"The job {job.id} fails when another does, which rescue takes for a real failure.",
             f"If it tests nothing itself, add `{_pattern(name)}` to the rescue's input summary-jobs.",
@@ -98,7 +98,7 @@ def _blockers(job: WorkflowJob, listed: Sequence[str]) -> Iterator[Problem]:
         follows_ours = any(each.command for each in job.steps[: job.steps.index(step)])
         needs_files = step.uses == "actions/upload-artifact" and step.text("if-no-files-found") == "error"
         if follows_ours and needs_files and conditions.holds(step.condition, "failure"):
-            yield Problem(
+            yield Mistake(
                 step.line,
                 "After an outage this step finds no files and fails, which rescue takes for a real failure.",
                 f"Add `{_pattern(_step_name(step))}` to the rescue's input summary-jobs.",
@@ -106,7 +106,7 @@ def _blockers(job: WorkflowJob, listed: Sequence[str]) -> Iterator[Problem]:
             )
 
 
-def _fails_with_others(job: WorkflowJob, step: Step) -> bool:
+def _fails_with_others(job: WorkflowJob, step: WorkflowStep) -> bool:
     results = [f"needs.{name.lower()}.result" for name in job.needs]
     failures = ({each: "failure", "needs.*.result": ["failure"]} for each in results)
     if not any(
@@ -128,7 +128,7 @@ def _fails_with_others(job: WorkflowJob, step: Step) -> bool:
     return bool(_RESULTS.search(f"{step.data} {job.data.get('env')}") and _FAILS.search(script))
 
 
-def _step_name(step: Step) -> str:
+def _step_name(step: WorkflowStep) -> str:
     first_line = str(step.data.get("uses") or step.script).strip().partition("\n")[0]
     return str(step.data.get("name") or f"Run {first_line}")
 

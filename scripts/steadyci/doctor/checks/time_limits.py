@@ -6,14 +6,14 @@ from steadyci.core.command import Command
 from steadyci.core.text import format_duration
 from steadyci.doctor import reusable
 from steadyci.doctor.checks import cleanup, interface
-from steadyci.doctor.finding import Problem
-from steadyci.doctor.workflow import Step, WorkflowJob
+from steadyci.doctor.finding import Mistake
+from steadyci.doctor.workflow import WorkflowJob, WorkflowStep
 
 _DEFAULT_MINUTES = 360  # This is a job's default limit, and the most that a hosted runner allows.
 _LIMITS = ("timeout", "stay", "deadline", "wait")
 
 
-def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Problem]:
+def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake]:
     for owner, step in reusable.expand(job.call) if job.call else ((job, each) for each in job.ours):
         if step.command not in commands:
             continue
@@ -26,7 +26,7 @@ def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Problem
             yield from _against_lease(job, step, values["timeout"], commands)
 
 
-def _against_github(job: WorkflowJob, step: Step, name: str, seconds: float) -> Iterator[Problem]:
+def _against_github(job: WorkflowJob, step: WorkflowStep, name: str, seconds: float) -> Iterator[Mistake]:
     own, of_job = _seconds(step.data), _seconds(job.data)
     fix = f"Lower {name}." if step.called else f"Lower {name}, or raise timeout-minutes."
     if own is not None and seconds >= own:
@@ -39,7 +39,7 @@ def _against_github(job: WorkflowJob, step: Step, name: str, seconds: float) -> 
         limit = f"the job's default timeout-minutes ({_DEFAULT_MINUTES})"
     else:
         return
-    yield Problem(
+    yield Mistake(
         step.inputs.line_of(name),
         f"The input {name} ({format_duration(seconds)}) does not fit in {limit}, "
         "so GitHub would end the step first, with no verdict.",
@@ -56,12 +56,12 @@ def _seconds(data: Mapping[str, object]) -> float | None:
 
 
 def _against_lease(
-    job: WorkflowJob, step: Step, timeout: float, commands: Mapping[str, Command]
-) -> Iterator[Problem]:
+    job: WorkflowJob, step: WorkflowStep, timeout: float, commands: Mapping[str, Command]
+) -> Iterator[Mistake]:
     for provision in job.using("brev-provision"):
         max_age = interface.values(provision, commands[provision.command]).get("max-age")
         if cleanup.is_for(step, provision) and max_age and timeout >= max_age:
-            yield Problem(
+            yield Mistake(
                 step.inputs.line_of("timeout"),
                 f"The input timeout ({format_duration(timeout)}) does not fit in the machine's max-age "
                 f"({format_duration(max_age)}), so brev-exec would refuse to start.",

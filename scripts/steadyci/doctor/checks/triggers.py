@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from steadyci.doctor.finding import Problem, WorkflowFinding, suggest
+from steadyci.doctor.finding import Mistake, WorkflowFinding, suggest
 from steadyci.doctor.repository import Repository, Usage
 from steadyci.doctor.workflow import Workflow, names
 
@@ -41,7 +41,7 @@ def _escape(name: str) -> str:
     return re.sub(r"[*?+\[\]\\]|^!", r"\\\g<0>", name)
 
 
-def _wrong_names(workflow: Workflow, workflows: list[Workflow]) -> Iterator[Problem]:
+def _wrong_names(workflow: Workflow, workflows: list[Workflow]) -> Iterator[Mistake]:
     trigger = workflow.trigger("workflow_run")
     line = trigger.line_of("workflows")
     for pattern in names(trigger.get("workflows")):
@@ -53,12 +53,12 @@ def _wrong_names(workflow: Workflow, workflows: list[Workflow]) -> Iterator[Prob
         problem = f"workflow_run names {pattern!r}, which matches no workflow's `name`."
         if meant or near:
             fix = f"Write '{_escape((meant or near)[0])}'."
-            yield Problem(line, problem, fix, "error" if meant else "warning")
+            yield Mistake(line, problem, fix, "error" if meant else "warning")
         else:
-            yield Problem(line, problem, suggest(pattern, [each.name for each in workflows]))
+            yield Mistake(line, problem, suggest(pattern, [each.name for each in workflows]))
 
 
-def _unheard(usage: Usage, workflows: list[Workflow]) -> Iterator[Problem]:
+def _unheard(usage: Usage, workflows: list[Workflow]) -> Iterator[Mistake]:
     if usage.step.command not in ("run-rescue", "queue-watch"):
         return
     trigger = usage.workflow.trigger("workflow_run")
@@ -66,7 +66,7 @@ def _unheard(usage: Usage, workflows: list[Workflow]) -> Iterator[Problem]:
     for each in workflows:
         is_listed = each.file_name in (usage.values.get("workflows") or ())
         if is_listed and patterns and not any(_matches(pattern, each.name) for pattern in patterns):
-            yield Problem(
+            yield Mistake(
                 trigger.line_of("workflows"),
                 f"workflow_run does not name {each.file_name}, so its runs wait for a schedule.",
                 f"Add '{_escape(each.name)}' to its `workflows`.",
@@ -79,4 +79,4 @@ def _unheard(usage: Usage, workflows: list[Workflow]) -> Iterator[Problem]:
     types = names(trigger.get("types"))
     if types and (missing := [each for each in wanted if each not in types]):
         problem = f"With these types, {what} waits for a schedule."
-        yield Problem(trigger.line_of("types"), problem, f"Add {' and '.join(missing)}.", "warning")
+        yield Mistake(trigger.line_of("types"), problem, f"Add {' and '.join(missing)}.", "warning")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from steadyci.core.errors import Failed
 from steadyci.doctor.checks import references
-from steadyci.doctor.finding import Problem, WorkflowFinding, split_fix, suggest
+from steadyci.doctor.finding import Mistake, WorkflowFinding, split_fix, suggest
 from steadyci.doctor.repository import Repository, Usage
 from steadyci.doctor.workflow import mapping
 from steadyci.runners.routes import Routes
@@ -31,7 +31,7 @@ def check(repository: Repository) -> Iterator[WorkflowFinding]:
                 if "concurrency" in data:
                     problem = f"With this, a job of {usage.step.called} that stays holds up all later runs."
                     fix = "Remove it, as that workflow has groups of its own."
-                    yield Problem(data.line_of("concurrency"), problem, fix).in_file(usage.workflow.path)
+                    yield Mistake(data.line_of("concurrency"), problem, fix).in_file(usage.workflow.path)
 
 
 def against_routes(usage: Usage, table: Routes) -> Iterator[WorkflowFinding]:

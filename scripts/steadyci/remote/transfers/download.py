@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from steadyci.core.errors import Failed
 from steadyci.remote.transfers import patterns as path_patterns
-from steadyci.remote.transfers.workspace import Arrival, Workspace
+from steadyci.remote.transfers.workspace import Arrival, RunnerWorkspace
 
 CONFLICT_SUFFIX = ".from-machine"
 
@@ -49,7 +49,7 @@ def check_folder(folder: str) -> None:
         )
 
 
-def unpack(source: IO[bytes], patterns: Sequence[str], folder: str, workspace: Workspace) -> Unpacked:
+def unpack(source: IO[bytes], patterns: Sequence[str], folder: str, workspace: RunnerWorkspace) -> Unpacked:
     """Every entry is checked before any is written, and each file appears whole or not at all."""
     root = os.path.realpath(folder)
     included, excluded = path_patterns.split(patterns, "download")

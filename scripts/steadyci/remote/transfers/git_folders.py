@@ -18,23 +18,23 @@ _LINKS = ("commondir", "gitdir", "worktrees", "locked")
 _MAIN_ONLY = re.compile(r"index|modules|config\.worktree|.*HEAD|MERGE_.*|rebase-.*|sequencer")
 
 
-class Repository(NamedTuple):
+class GitRepository(NamedTuple):
     folder: str
     entries: dict[str, str]  # It maps each name in `.git` to its path on the runner.
     moved: bool  # It is true if `.git` only pointed at the folder.
 
 
-def find(worktree: str) -> Repository:
+def find(worktree: str) -> GitRepository:
     marker = os.path.join(worktree, ".git")
     if os.path.isdir(marker):
-        return Repository(os.path.realpath(marker), _entries(marker), moved=False)
+        return GitRepository(os.path.realpath(marker), _entries(marker), moved=False)
     folder = _pointed_at(marker, "gitdir:")
     entries = _entries(folder)
     if "commondir" in entries:
         shared = _entries(_pointed_at(entries["commondir"], ""))
         # A worktree's own `refs`, `logs` and `info` hold little; the shared ones hold the branches.
         entries |= {name: path for name, path in shared.items() if not _MAIN_ONLY.fullmatch(name)}
-    return Repository(
+    return GitRepository(
         folder, {name: path for name, path in entries.items() if name not in _LINKS}, moved=True
     )
 

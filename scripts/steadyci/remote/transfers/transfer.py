@@ -11,7 +11,7 @@ from steadyci.core.report import Report
 from steadyci.core.text import join_some, plural
 from steadyci.remote.host import Host
 from steadyci.remote.transfers import download, upload
-from steadyci.remote.transfers.workspace import Arrival, Workspace
+from steadyci.remote.transfers.workspace import Arrival, RunnerWorkspace
 
 
 class Transfers:
@@ -51,7 +51,7 @@ class Transfers:
             return host.ssh.call("download", "", *arguments, sink=archive.write, limit=limit)
 
         reply = host.reach(fetch, self._patience)
-        workspace = Workspace(self._packed, self._archive, self._began)
+        workspace = RunnerWorkspace(self._packed, self._archive, self._began)
         unpacked = download.unpack(archive, patterns, folder, workspace)
         written, credentials, conflicts = (
             [path for path, arrival in unpacked.arrivals.items() if arrival is wanted]

@@ -17,7 +17,7 @@ class Arrival(enum.Enum):
     CONFLICT = enum.auto()  # It changed on both sides.
 
 
-class Workspace:
+class RunnerWorkspace:
     """The runner's files since the job began. `archive` is the upload, which is packed at that time."""
 
     def __init__(self, packed: Packed, archive: IO[bytes], began: int) -> None:
