@@ -57,5 +57,5 @@ def test_a_name_of_ours_stays_whole_and_the_secret_beside_it_does_not():
 def test_a_tail_is_masked_before_it_is_cut(tmp_path):
     redactor = Redactor()
     redactor.hide(LONG)
-    (tmp_path / "log").write_text(f"{'x' * 300_000} {LONG} end")
-    assert processes.log_tail(str(tmp_path / "log"), 10, redactor.redact) == "xx *** end"
+    (tmp_path / "log").write_text(f"{'x' * 300_000} {LONG} {'y' * 593}")
+    assert processes.log_tail(str(tmp_path / "log"), redactor.redact) == f"xx *** {'y' * 593}"

@@ -104,7 +104,7 @@ def test_what_only_warns(smi, state, model, expected, warning):
 
 
 @pytest.mark.parametrize(
-    ("wanted", "found", "matches", "differs"),
+    ("wanted", "found", "matches", "ruled_out"),
     [
         ("l4", "NVIDIA L4", True, False),
         ("L4", "NVIDIA L40S", False, True),
@@ -112,7 +112,7 @@ def test_what_only_warns(smi, state, model, expected, warning):
         ("T4", "Tesla T4", True, False),
         ("A100", "NVIDIA A100-SXM4-80GB", True, False),
         ("A100_80G", "NVIDIA A100 80GB PCIe", True, False),
-        ("A100 80 GB", "NVIDIA A100-SXM4-40GB", False, False),
+        ("A100 80 GB", "NVIDIA A100-SXM4-40GB", False, True),
         ("A10", "NVIDIA A100-SXM4-40GB", False, True),
         ("A6000", "NVIDIA RTX A6000", True, False),
         ("RTX6000Ada", "NVIDIA RTX 6000 Ada Generation", True, False),
@@ -121,8 +121,10 @@ def test_what_only_warns(smi, state, model, expected, warning):
         ("Z-9000", "nvidia z9000", True, False),
     ],
 )
-def test_the_names_of_models(wanted, found, matches, differs):
-    assert (gpu_models.matches(wanted, found), gpu_models.differ(wanted, found)) == (matches, differs)
+def test_the_names_of_models(wanted, found, matches, ruled_out):
+    assert gpu_models.matches(wanted, found) == matches
+    if not matches:
+        assert gpu_models.rules_out(wanted, found, memory_mib=None, from_user=False) == ruled_out
 
 
 def test_a_report_that_is_cut_short_or_garbled_never_hides_a_missing_gpu(smi):

@@ -54,7 +54,7 @@ class BrevApi:
 
     def organizations(self) -> list[Organization]:
         rows = _read(self.http, "BREV_API_URL", "GET", "/api/organizations")
-        if not isinstance(rows, list) or not all(_has_text(row, "id") for row in rows):
+        if not isinstance(rows, list) or not all(_has_id(row) for row in rows):
             raise self.http.transient("sent something other than a list of organizations")
         return [Organization(row["id"], str(row.get("name") or row["id"])) for row in rows]
 
@@ -129,8 +129,8 @@ def _workspace_path(instance_id: str) -> str:
     return f"/api/workspaces/{quote(instance_id, safe='', errors='replace')}"
 
 
-def _has_text(row: object, key: str) -> bool:
-    return isinstance(row, dict) and isinstance(row.get(key), str) and bool(row[key])
+def _has_id(row: object) -> bool:
+    return isinstance(row, dict) and isinstance(row.get("id"), str) and bool(row["id"])
 
 
 def _read(http: Http, variable: str, method: str, path: str, **options: Any) -> Any:

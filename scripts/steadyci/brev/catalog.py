@@ -135,8 +135,8 @@ class Selection(NamedTuple):
     offers: list[Offer]
     substitution: str  # It says why the first choice is not among them, or is empty.
     unusable: list[str]  # These say why each other fallback, or a model that was asked for, is not.
-    fallbacks: tuple[Offer, ...] = ()  # These offers came from `fallback`.
-    held_back: str = ""  # It names the offers on sale that only the lack of max-price rules out.
+    fallbacks: tuple[Offer, ...]  # These offers came from `fallback`.
+    held_back: str  # It names the offers on sale that only the lack of max-price rules out.
 
 
 class _Absent(Transient):

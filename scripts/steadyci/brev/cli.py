@@ -27,7 +27,7 @@ class BrevSsh(ssh.Ssh):
     for all the commands of a job.
     """
 
-    def __init__(self, name: str, cli: str, env: Mapping[str, str], shared: str = "") -> None:
+    def __init__(self, name: str, cli: str, env: Mapping[str, str], shared: str) -> None:
         self._config = Path(env["HOME"], ".brev", "ssh_config")
         super().__init__(name, env, ["-F", str(self._config)])
         self._cli = cli
@@ -50,7 +50,7 @@ class BrevSsh(ssh.Ssh):
                 own.parent.mkdir(exist_ok=True)
                 own.symlink_to(self._shared)
         ended = self.run_local([self._cli, "refresh"])
-        if self._shared and os.access(own, os.X_OK) and not own.is_symlink():
+        if os.access(own, os.X_OK) and not own.is_symlink():
             own.replace(self._shared)
             own.symlink_to(self._shared)
         return ended

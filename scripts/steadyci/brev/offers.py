@@ -33,8 +33,8 @@ class Offer(NamedTuple):
     disk_max_gb: float | None
     price_per_hour: float | None
     arch: str
-    vram_gb: float | None = None  # This is the memory of each GPU.
-    gpu_maker: str = ""
+    vram_gb: float | None  # This is the memory of each GPU.
+    gpu_maker: str
 
     def __str__(self) -> str:
         return f"{self.instance_type}@{self.provider}"

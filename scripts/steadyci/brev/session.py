@@ -22,7 +22,7 @@ class Account(NamedTuple):
 
     key: str
     request_timeout: float
-    org: str = ""
+    org: str
 
 
 class CliSource(NamedTuple):

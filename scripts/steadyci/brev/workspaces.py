@@ -25,8 +25,8 @@ class Workspace(NamedTuple):
     status: str
     build: str
     message: str
-    health: str = ""
-    instance_type: str = ""
+    health: str
+    instance_type: str
 
     @property
     def ended(self) -> bool:

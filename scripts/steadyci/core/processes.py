@@ -16,6 +16,7 @@ from steadyci.core import descendants
 
 _KILL_LATER = 'read -r session; read -r _; exec "$@" "$session"'
 _REMOVE_LATER = 'read -r _; sleep 1; rm -rf -- "$1"'  # The pause lets the folder's writers die first.
+_TAIL_LENGTH = 600
 _TAIL_WINDOW = 256 * 1024  # It is longer than any variable, so it holds all of a secret that the tail cuts.
 
 
@@ -114,7 +115,7 @@ def read_end(file: IO[bytes]) -> str:
     return file.read(_TAIL_WINDOW).decode(errors="replace")
 
 
-def log_tail(log: str, limit: int = 600, redact: Callable[[str], str] = str) -> str:
-    """Return the last `limit` characters of a log as one line. `redact` sees them before they are cut."""
+def log_tail(log: str, redact: Callable[[str], str] = str) -> str:
+    """Return the end of a log as one line. `redact` sees it before it is cut."""
     with open(log, "rb") as file:
-        return " ".join(redact(read_end(file))[-limit:].split()) or "(nothing)"
+        return " ".join(redact(read_end(file))[-_TAIL_LENGTH:].split()) or "(nothing)"

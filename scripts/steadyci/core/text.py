@@ -13,8 +13,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return "".join(f" Did you mean {match!r}?" for match in nearest(word, known))
 
 
-def plural(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+def plural(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def join_some(items: Iterable[str], limit: int = 10) -> str:

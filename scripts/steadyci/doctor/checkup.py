@@ -41,7 +41,7 @@ class CheckupSettings(NamedTuple):
     catalogue_given: bool
     routes: str
     routes_given: bool
-    validate: interface.Validate | None = None
+    validate: interface.Validate
 
 
 class Checkup:

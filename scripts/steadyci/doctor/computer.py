@@ -15,7 +15,7 @@ _CREDENTIALS = {
 }
 
 
-def show(runtime: Runtime, commands: Collection[str] = ()) -> None:
+def show(runtime: Runtime, commands: Collection[str]) -> None:
     env = runtime.env
     present = {name: bool(env.get(name, "").strip()) for name in _CREDENTIALS}
     for name in (*_PROGRAMS, *programs.CHECKSUMS):

@@ -18,7 +18,7 @@ from steadyci.doctor.workflow import Workflow
 
 
 def check(
-    workflow: Workflow, commands: Mapping[str, Command], validate: interface.Validate | None = None
+    workflow: Workflow, commands: Mapping[str, Command], validate: interface.Validate
 ) -> Iterator[WorkflowFinding]:
     problems = list(gates.check(workflow))
     for job in workflow.jobs.values():

@@ -40,7 +40,7 @@ class Suggestion(NamedTuple):
         return f"{self.file}{f':{self.line}' if self.line else ''}: {self.what}."
 
 
-def show(suggestions: Sequence[Suggestion], report: Report, everything: bool = False) -> None:
+def show(suggestions: Sequence[Suggestion], report: Report, everything: bool) -> None:
     """Write the lines of the first few in full, and each only once under all the places that it is for."""
     ranked = sorted(suggestions, key=lambda each: _ORDER.index(each.kind))
     report.output(suggestions=[each._asdict() for each in ranked])

@@ -10,7 +10,6 @@ from steadyci.core.fields import Fields
 from steadyci.core.yamlfile import Map
 
 ROOT_ACTION = "brev-run"
-REUSABLE = "kwok.yml"
 _NOTHING = Map()
 
 
@@ -64,7 +63,7 @@ class WorkflowJob(NamedTuple):
     outputs: Map
     call: WorkflowStep | None  # It is set if the job calls our reusable workflow.
     source: str  # This is the whole job as text, to search for expressions.
-    data: Map = _NOTHING
+    data: Map
 
     @property
     def labels(self) -> list[str]:

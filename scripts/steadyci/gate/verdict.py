@@ -17,8 +17,8 @@ class NeededJob(NamedTuple):
 
     name: str
     result: str
-    verdict: str = ""
-    reason: str = ""
+    verdict: str
+    reason: str
 
 
 class ReportedResult(NamedTuple):
@@ -29,8 +29,8 @@ class ReportedResult(NamedTuple):
     reason: str
     attempt: int
     job: str
-    dependency: str = ""
-    doubts: Sequence[Finding] = ()
+    dependency: str
+    doubts: Sequence[Finding]
 
 
 class JobVerdict(NamedTuple):
@@ -44,7 +44,7 @@ class ResultCount(NamedTuple):
     missing: list[tuple[str, str]]
     failed: list[ReportedResult]
     unavailable: list[ReportedResult]
-    doubted: Sequence[ReportedResult] = ()
+    doubted: Sequence[ReportedResult]
 
 
 def parse_needs(text: str) -> list[NeededJob]:

@@ -70,7 +70,7 @@ def check(reading: GpuReading, expected: ExpectedGpus, ours: Sequence[NvidiaGpu]
     return GpuHealth(warnings=tuple(warnings))
 
 
-def damage(reading: GpuReading, count_before: int = 0) -> str:
+def damage(reading: GpuReading, count_before: int) -> str:
     """Return the evidence that the hardware broke, or nothing.
 
     A program can replace the driver, hang a GPU or leave it in need of a reset, so none of those counts.

@@ -25,10 +25,10 @@ class RoomSettings(NamedTuple):
     `full_wait` is how long a GPU is waited for that has no room for any job.
     """
 
-    memory: room.FreeMemory | None = None
-    disk: int | None = None
-    end_leftovers: bool = False
-    full_wait: float = 0
+    memory: room.FreeMemory | None
+    disk: int | None
+    end_leftovers: bool
+    full_wait: float
 
 
 def check(expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: RoomSettings) -> str:

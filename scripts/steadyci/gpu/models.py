@@ -33,12 +33,6 @@ def matches(wanted: str, found: str) -> bool:
     return bool(ours and theirs and ours.name == theirs.name and ours.details <= theirs.details)
 
 
-def differ(first: str, second: str) -> bool:
-    """Whether the two are certainly different products, and not two spellings or close relatives."""
-    one, other = identify(first), identify(second)
-    return bool(one and other and one.family != other.family)
-
-
 def rules_out(wanted: str, found: str, memory_mib: int | None, from_user: bool) -> bool:
     """Whether the GPU that nvidia-smi calls `found` cannot be the wanted one, which it does not match."""
     ours, theirs = identify(wanted), identify(found)

@@ -73,16 +73,16 @@ class NvidiaGpu(NamedTuple):
     address: str
     name: str
     memory_mib: int | None
-    damage: tuple[str, ...] = ()
-    pending: tuple[str, ...] = ()
-    unready: tuple[str, ...] = ()
-    uuid: str = ""
-    minor: int | None = None
-    free_mib: int | None = None
-    used_mib: int | None = None
-    instances: tuple[MigInstance, ...] = ()
-    holders: tuple[Holder, ...] = ()
-    exclusive: bool = False  # Its compute mode allows one process at a time.
+    damage: tuple[str, ...]
+    pending: tuple[str, ...]
+    unready: tuple[str, ...]
+    uuid: str
+    minor: int | None
+    free_mib: int | None
+    used_mib: int | None
+    instances: tuple[MigInstance, ...]
+    holders: tuple[Holder, ...]
+    exclusive: bool  # Its compute mode allows one process at a time.
 
     def __str__(self) -> str:
         return f"the {self.name} at {self.address}"

@@ -29,7 +29,7 @@ def names_instances(env: Mapping[str, str]) -> bool:
     return any(each.startswith("MIG-") for each in entries(env))
 
 
-def select(reading: GpuReading, env: Mapping[str, str], listing: str = "") -> JobGpus:
+def select(reading: GpuReading, env: Mapping[str, str], listing: str) -> JobGpus:
     """`listing` is the output of `nvidia-smi -L`, which alone has the UUIDs of MIG instances."""
     gpus = reading.gpus
     if VARIABLE not in env or not gpus:

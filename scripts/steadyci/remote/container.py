@@ -20,8 +20,8 @@ class Image(NamedTuple):
     """`options` go to `docker run`. `login` is `user:password` for the image's registry, or is empty."""
 
     reference: str
-    options: tuple[str, ...] = ()
-    login: str = ""
+    options: tuple[str, ...]
+    login: str
 
     @property
     def container_name(self) -> str:
@@ -78,9 +78,7 @@ def find_docker(host: Host, patience: float) -> str:
     return host.waiter.until(look, Deadline(host.waiter.clock, patience))
 
 
-def start_script(
-    image: Image, docker: str, with_gpus: bool, check_gpus: bool = True
-) -> tuple[str, dict[str, str]]:
+def start_script(image: Image, docker: str, with_gpus: bool, check_gpus: bool) -> tuple[str, dict[str, str]]:
     """Return the script and its variables. The password is a variable, which never reaches the disk."""
     user, _, password = image.login.partition(":")
     arrays = f"gpus=({'--gpus all' if with_gpus else ''})\noptions=({shlex.join(image.options)})\n"

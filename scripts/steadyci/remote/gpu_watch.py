@@ -33,7 +33,7 @@ class GpuWatch:
         host = self._host
         return host.gpu_count != 0 and (host.checks_gpus or host.should_have_gpus() is not False)
 
-    def before_script(self, after_setup: bool = False) -> None:
+    def before_script(self, after_setup: bool) -> None:
         """Look at the GPUs of a machine that has run scripts, on which tests might skip and so pass."""
         host = self._host
         if self._is_off or (host.awaited_gpus and not after_setup):

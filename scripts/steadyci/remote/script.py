@@ -14,6 +14,7 @@ from steadyci.remote.host import Host
 
 _STABLE_AFTER = 10  # A connection that lasted this long ended an outage, even if the script was silent.
 _STOP_WAIT = 6  # A cancelled step has 7.5 s.
+_PIP_LOG_BYTES = 256 * 1024
 
 
 class ScriptResult(NamedTuple):
@@ -46,9 +47,9 @@ class Script:
         log: Callable[[bytes], None],
         timeout: float,
         patience: float,
-        launch: Launch | None = None,
+        launch: Launch,
     ) -> None:
-        self._launch = launch or Launch()
+        self._launch = launch
         self._machine = machine
         self._log = log
         self._timeout = timeout
@@ -83,11 +84,14 @@ class Script:
 
         return self._machine.reach(fetch, self._patience)
 
-    def fetch_pip_log(self, most: int) -> bytes:
+    def fetch_pip_log(self) -> bytes:
         """Return the end of the log that pip kept while a setup script ran."""
-        ssh = self._machine.ssh
-        _, log = self._machine.reach(lambda: ssh.fetch("pip", self._id, str(most), most=most), self._patience)
-        return log
+
+        def fetch() -> bytes:
+            _, log = self._machine.ssh.fetch("pip", self._id, str(_PIP_LOG_BYTES), most=_PIP_LOG_BYTES)
+            return log
+
+        return self._machine.reach(fetch, self._patience)
 
     def stop(self) -> None:
         """Try once to end the script, after a cancel.

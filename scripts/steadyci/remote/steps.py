@@ -21,7 +21,7 @@ from steadyci.retry.attempts import not_repeatable
 from steadyci.triage.classify.classifier import Classifier
 from steadyci.triage.classify.own_server import Surroundings
 
-_PIP_LOG_BYTES, _END_BYTES = 256 * 1024, 4096
+_END_BYTES = 4096
 _LOGIN_HINT = " If an SSH login finds it, set shell: login."
 
 
@@ -186,7 +186,7 @@ class JobSteps:
             contextlib.suppress(Unavailable),
             tempfile.NamedTemporaryFile(dir=self._settings.scratch) as copy,
         ):
-            copy.write(self._script.fetch_pip_log(_PIP_LOG_BYTES))
+            copy.write(self._script.fetch_pip_log())
             copy.flush()
             if told := pip_log.unprinted(copy.name, self._log_end.decode(errors="replace")):
                 note = f"\nNote: pip's log adds:\n{told}".encode()

@@ -62,7 +62,7 @@ class Creator:
         self._policy = policy
         self._waiter = waiter
 
-    def create(self, offer: Offer, disk_gb: int | None, has_alternative: bool = False) -> None:
+    def create(self, offer: Offer, disk_gb: int | None, has_alternative: bool) -> None:
         """Leave the machine's id in the lease. Another create needs `NoCapacity` and a new name.
 
         With `has_alternative`, a machine that does not show after a bare 500 counts as refused.

@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 _PREFIX = r"[a-z0-9](?:[a-z0-9-]{0,10}[a-z0-9])?"
-PATTERN = re.compile(
+_PATTERN = re.compile(
     rf"{_PREFIX}-s1-([0-9]{{1,13}})-([0-9]{{1,3}})-([0-9a-f]{{8}})-[0-9a-f]{{8}}-[0-9a-f]{{10}}"
 )
 _KEPT_PATTERN = re.compile(
@@ -34,7 +34,7 @@ class MachineName(NamedTuple):
     run: int
     attempt: int
     expires: int
-    keep: int = 0
+    keep: int
 
     def __str__(self) -> str:
         return self.text
@@ -62,7 +62,7 @@ def make(prefix: str, env: Mapping[str, str], expires: float, keep: float = 0) -
 
 
 def read(text: str) -> MachineName | None:
-    found = PATTERN.fullmatch(text) or _KEPT_PATTERN.fullmatch(text)
+    found = _PATTERN.fullmatch(text) or _KEPT_PATTERN.fullmatch(text)
     if not found:
         return None
     keep = int(found[4], 16) * 60 if found.re is _KEPT_PATTERN else 0
@@ -71,7 +71,7 @@ def read(text: str) -> MachineName | None:
 
 def find_all(text: str) -> list[str]:
     """Return each name that stands somewhere in the text, once."""
-    found = (each[0] for pattern in (PATTERN, _KEPT_PATTERN) for each in pattern.finditer(text))
+    found = (each[0] for pattern in (_PATTERN, _KEPT_PATTERN) for each in pattern.finditer(text))
     return list(dict.fromkeys(found))
 
 

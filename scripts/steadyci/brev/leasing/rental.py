@@ -33,9 +33,9 @@ class RentalSettings(NamedTuple):
     max_age: float
     deadline: float
     cleanup_deadline: float
-    max_machines: int = 1
-    keep: float = 0
-    check_gpus: bool = True
+    max_machines: int
+    keep: float
+    check_gpus: bool
 
 
 def check_max_age(max_age: float, deadline: float, timeout: float = 0) -> None:

@@ -86,7 +86,7 @@ def check_container(ctx: Context) -> None:
         raise Failed("Input container-options is set, but container is not. Name the image there.")
 
 
-def settings(ctx: Context, delays: Sequence[float] = ()) -> JobSettings:
+def settings(ctx: Context, delays: Sequence[float]) -> JobSettings:
     check_container(ctx)
     image = container.Image(ctx[CONTAINER], ctx[CONTAINER_OPTIONS], ctx[REGISTRY_LOGIN])
     return JobSettings(

@@ -21,7 +21,7 @@ Validate = Callable[[Command, Mapping[str, Any], frozenset[str]], Iterable[Faile
 _TYPES = {"boolean": (bool,), "number": (int, float)}
 
 
-def check(job: WorkflowJob, commands: Mapping[str, Command], validate: Validate | None) -> Iterator[Mistake]:
+def check(job: WorkflowJob, commands: Mapping[str, Command], validate: Validate) -> Iterator[Mistake]:
     if job.call:
         yield from _call(job, job.call)
     for step in reusable.steps_of(job):
@@ -31,7 +31,7 @@ def check(job: WorkflowJob, commands: Mapping[str, Command], validate: Validate 
         command = commands[step.command]
         problems = list(_inputs(step, command))
         yield from problems
-        if validate and not problems:  # A misspelt input would show again, as one that is missing.
+        if not problems:  # A misspelt input would show again, as one that is missing.
             yield from _together(job, step, command, validate)
         outputs = [each.name for each in command.all_outputs]
         used = re.findall(rf"\bsteps\.{re.escape(step.id)}\.outputs\.([\w-]+)", job.source)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from steadyci.core.command import Command
 from steadyci.doctor import reusable
 from steadyci.doctor.finding import Mistake
-from steadyci.doctor.workflow import REUSABLE, WorkflowJob, WorkflowStep, mapping
+from steadyci.doctor.workflow import WorkflowJob, WorkflowStep, mapping
 
 _LEVELS = ("none", "read", "write")
 
@@ -31,7 +31,7 @@ def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake
             )
 
 
-def of_reusable_workflow(commands: Mapping[str, Command], name: str = REUSABLE) -> dict[str, str]:
+def of_reusable_workflow(commands: Mapping[str, Command], name: str) -> dict[str, str]:
     """Return what a call with no inputs needs."""
     return of_call(WorkflowStep(name, "", 0, "", mapping(None), frozenset()), commands)
 
