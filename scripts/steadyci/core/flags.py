@@ -1,7 +1,6 @@
 """A command's flags and its help, through argparse."""
 
 import argparse
-import functools
 import shlex
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -37,8 +36,7 @@ def ours(argv: Sequence[str]) -> Sequence[str]:
     return argv[: argv.index("--")] if "--" in argv else argv
 
 
-def _parser(command: Command, width: int | None = None) -> _Parser:
-    """Without a `width` for its help, argparse measures the terminal once for each flag."""
+def _parser(command: Command) -> _Parser:
     secrets = [f"{each.secret}: {each.help}" for each in command.inputs if each.secret]
     parser = _Parser(
         prog=f"steadyci {command.name}",
@@ -47,7 +45,6 @@ def _parser(command: Command, width: int | None = None) -> _Parser:
         epilog="Environment: " + " ".join(secrets) if secrets else None,
         allow_abbrev=False,
         add_help=False,
-        formatter_class=functools.partial(argparse.HelpFormatter, width=width),
     )
     for each in command.inputs:
         if each.secret:
@@ -79,7 +76,7 @@ def help_text(command: Command) -> str:
 def read(command: Command, argv: Sequence[str]) -> dict[str, str | None]:
     if "--" in argv and (script := _command_input(command)):
         argv = [*ours(argv), f"--{script}={shlex.join(argv[argv.index('--') + 1 :])}"]
-    flags, unknown = _parser(command, width=80).parse_known_args(argv)
+    flags, unknown = _parser(command).parse_known_args(argv)
     if not unknown:
         return vars(flags)
     # The value is never repeated: it may be a secret that was put on the command line.

@@ -1,6 +1,5 @@
 """The versions and checksums of the programs that we fetch. tools/refresh_pins.py writes their file."""
 
-import functools
 import os
 from typing import Any
 
@@ -9,7 +8,6 @@ from steadyci.core import files
 PATH = os.path.join(os.path.dirname(__file__), "pins.json")
 
 
-@functools.cache
 def load() -> Any:
     return files.read_json(PATH)
 

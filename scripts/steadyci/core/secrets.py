@@ -191,7 +191,6 @@ def _is_password(name: str) -> bool:
     return name in ("Pwd", "pwd") or bool(re.search(_PASSWORD, _words(name)))
 
 
-@functools.lru_cache(maxsize=1024)
 def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|[-.]", "_", name.lstrip("-")).upper()
 

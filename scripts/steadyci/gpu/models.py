@@ -1,6 +1,5 @@
 """Compares the names of GPUs, which users, catalogs and nvidia-smi all spell differently."""
 
-import functools
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +19,7 @@ def identify(name: str) -> GpuModel | None:
     words = _words(name)
     runs = [(start, end) for start in range(len(words)) for end in range(start + 1, len(words) + 1)]
     for start, end in sorted(runs, key=lambda run: run[0] - run[1]):
-        if known := _known().get("".join(words[start:end])):
+        if known := _KNOWN.get("".join(words[start:end])):
             return known._replace(details=frozenset(words[:start] + words[end:]) - {"rtx"})
     return None
 
@@ -64,12 +63,15 @@ def _words(name: str) -> list[str]:
     return [word for word in words if word not in _BRANDS]
 
 
-@functools.cache
-def _known() -> dict[str, GpuModel]:
+def _read_table() -> dict[str, GpuModel]:
+    """Each line of models.txt is a family."""
+    known = {}
     lines = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines()
-    return {
-        "".join(_words(name)): GpuModel(name, family, frozenset())
-        for family, line in enumerate(lines)
-        if line and not line.startswith("#")
-        for name in line.split(", ")
-    }
+    for family, line in enumerate(lines):
+        if line and not line.startswith("#"):
+            for name in line.split(", "):
+                known["".join(_words(name))] = GpuModel(name, family, frozenset())
+    return known
+
+
+_KNOWN = _read_table()
