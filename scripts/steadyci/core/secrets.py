@@ -4,7 +4,6 @@ A value is a secret by its name, as in `DB_PASS`, `clientSecret` or `--api-key`,
 or the password in an address is.
 """
 
-import functools
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -85,7 +84,6 @@ def is_secret(name: str, value: str) -> bool:
     return len(value) >= (SHORTEST if _is_password(name) else _SHORTEST_CREDENTIAL)
 
 
-@functools.lru_cache(maxsize=1024)
 def mentions_secret(name: str) -> bool:
     """Return whether a name is that of a secret, or of something about one, as TOKEN_FILE is."""
     return _is_password(name) or bool(re.search(_CREDENTIAL, _words(name)))
