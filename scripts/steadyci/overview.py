@@ -28,10 +28,12 @@ _INDENT = 21
 
 def text(width: int) -> str:
     groups = {job: names.split() for job, names in _JOBS.items()}
-    groups["Other"] = [name for name in commands.names() if all(name not in each for each in groups.values())]
+    listed = " ".join(_JOBS.values()).split()
+    if others := [name for name in commands.names() if name not in listed]:
+        groups["Other"] = others
     lines = [_START]
     for job, names in groups.items():
-        lines += [f"{job}:", *(_row(name, width) for name in names), ""] if names else []
+        lines += [f"{job}:", *(_row(name, width) for name in names), ""]
     return "\n".join(lines).rstrip() + "\n" + _END
 
 

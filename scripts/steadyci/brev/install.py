@@ -64,7 +64,7 @@ def install(wanted: CliRelease, env: Mapping[str, str], clock: Clock, policy: Po
     path = os.path.join(files.private_folder(env), f"brev-{wanted.sha256[:16]}", "brev")
     if os.access(path, os.X_OK):
         return path
-    name = f"The download of Brev's CLI from {origin(wanted.url)[1]}"
+    name = f"The download of Brev's CLI from {origin(wanted.url).host}"
     http = Http(wanted.url, name, Dependency.DOWNLOAD, env=env, clock=clock, timeout=300)
     try:
         archive = policy.run(lambda: http.check(http.send("GET", "", limit=_LIMIT)).body)

@@ -11,6 +11,13 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class _Status(NamedTuple):
+    parent: int
+    session: int
+    started: int
 
 
 def kill(mark: str, watcher: int, session: int) -> None:
@@ -20,15 +27,17 @@ def kill(mark: str, watcher: int, session: int) -> None:
         for pid in more:  # A stopped process cannot fork, and its children keep it as their parent.
             _send(pid, signal.SIGSTOP)
         found |= more
-    for pid in found | ({-session} if session else set()):
+    for pid in found:
         _send(pid, signal.SIGKILL)
+    if session:
+        _send(-session, signal.SIGKILL)
 
 
 def _find(mark: bytes, watcher: int, session: int, parents: set[int]) -> Iterator[int]:
     try:
         if os.readlink("/proc/self") != str(os.getpid()):  # It lists another namespace's process ids.
             return
-        since = _status(watcher)[2]
+        since = _status(watcher).started
         pids = [int(name) for name in os.listdir("/proc") if name.isdecimal()]
     except (OSError, IndexError):
         return
@@ -41,10 +50,10 @@ def _find(mark: bytes, watcher: int, session: int, parents: set[int]) -> Iterato
                 yield pid
 
 
-def _status(pid: int) -> tuple[int, int, int]:
-    """Return a process's parent, session and start time, as proc(5) numbers them."""
+def _status(pid: int) -> _Status:
+    """proc(5) lists the fields. The name before them may hold spaces."""
     fields = _read(pid, "stat").rpartition(b")")[2].split()
-    return int(fields[1]), int(fields[3]), int(fields[19])
+    return _Status(parent=int(fields[1]), session=int(fields[3]), started=int(fields[19]))
 
 
 def _read(pid: int, name: str) -> bytes:

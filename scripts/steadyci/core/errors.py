@@ -104,7 +104,7 @@ class FaultList(ErrorList[Failed]):
         self.errors += fault.faults
 
     def raise_any(self) -> None:
-        faults = list({str(each): each for each in self.errors}.values())
+        faults = list({str(fault): fault for fault in self.errors}.values())
         if faults:
             raise faults[0] if len(faults) == 1 else Faults(faults)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from steadyci.core import parse
-from steadyci.core.command import Command
+from steadyci.core.command import Command, Input
 from steadyci.core.errors import Failed
 from steadyci.core.text import did_you_mean
 
@@ -28,7 +28,7 @@ class _Once(argparse.Action):
 
 
 def _command_input(command: Command) -> str:
-    return next((each.name for each in command.inputs if each.words == "command"), "")
+    return next((declared.name for declared in command.inputs if declared.words == "command"), "")
 
 
 def ours(argv: Sequence[str]) -> Sequence[str]:
@@ -37,7 +37,7 @@ def ours(argv: Sequence[str]) -> Sequence[str]:
 
 
 def _parser(command: Command) -> _Parser:
-    secrets = [f"{each.secret}: {each.help}" for each in command.inputs if each.secret]
+    secrets = [f"{declared.secret}: {declared.help}" for declared in command.inputs if declared.secret]
     parser = _Parser(
         prog=f"steadyci {command.name}",
         usage="%(prog)s [options]" + (" [-- COMMAND...]" if _command_input(command) else ""),
@@ -46,30 +46,33 @@ def _parser(command: Command) -> _Parser:
         allow_abbrev=False,
         add_help=False,
     )
-    for each in command.inputs:
-        if each.secret:
-            continue
-        note = " (required)" if each.required else f" (default: {each.default})" if each.default else ""
-        shape: dict[str, Any] = {"metavar": "VALUE"}
-        if each.parse is parse.boolean:
-            shape = {"nargs": "?", "const": "true", "metavar": "BOOL"}
-        elif each.words == "several":
-            shape["nargs"] = "+"
-        parser.add_argument(
-            f"--{each.name}",
-            dest=each.name,
-            action=_Once,
-            help=(each.help + note).replace("%", "%%"),
-            **shape,
-        )
+    for declared in command.inputs:
+        if not declared.secret:
+            _add_flag(parser, declared)
     parser.add_argument("--json", action="store_true", help="Print all outputs as one JSON object.")
     parser.add_argument("-h", "--help", action="store_true", help="Show this help.")
     return parser
 
 
+def _add_flag(parser: _Parser, declared: Input[Any]) -> None:
+    explanation = declared.help
+    if declared.required:
+        explanation += " (required)"
+    elif declared.default:
+        explanation += f" (default: {declared.default})"
+    shape: dict[str, Any] = {"metavar": "VALUE"}
+    if declared.parse is parse.boolean:
+        shape = {"nargs": "?", "const": "true", "metavar": "BOOL"}
+    elif declared.words == "several":
+        shape["nargs"] = "+"
+    parser.add_argument(
+        f"--{declared.name}", dest=declared.name, action=_Once, help=explanation.replace("%", "%%"), **shape
+    )
+
+
 def help_text(command: Command) -> str:
-    width = max(len(each.name) for each in command.all_outputs)
-    outputs = "".join(f"  {each.name:{width}}  {each.help}\n" for each in command.all_outputs)
+    width = max(len(output.name) for output in command.all_outputs)
+    outputs = "".join(f"  {output.name:{width}}  {output.help}\n" for output in command.all_outputs)
     return f"{_parser(command).format_help()}\noutputs:\n{outputs}"
 
 
@@ -84,7 +87,8 @@ def read(command: Command, argv: Sequence[str]) -> dict[str, str | None]:
     see = f"See `steadyci {command.name} --help`."
     if not name.startswith("-"):
         raise Failed(f"A value has no flag before it; lists take commas, not spaces. {see}")
-    for each in command.inputs:
-        if each.secret and name == f"--{each.name}":
-            raise Failed(f"{name} is not a flag, as other processes could read it. Set {each.secret}.")
-    raise Failed(f"Unknown flag {name}.{did_you_mean(name, (f'--{i.name}' for i in command.inputs))} {see}")
+    for declared in command.inputs:
+        if declared.secret and name == f"--{declared.name}":
+            raise Failed(f"{name} is not a flag, as other processes could read it. Set {declared.secret}.")
+    known = [f"--{declared.name}" for declared in command.inputs]
+    raise Failed(f"Unknown flag {name}.{did_you_mean(name, known)} {see}")

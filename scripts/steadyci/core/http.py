@@ -30,12 +30,19 @@ class Reply(NamedTuple):
     url: str
 
 
-def origin(url: str) -> tuple[str, str, int]:
-    """Return the scheme, host and port, or raise ValueError for what is not a web address."""
+class WebOrigin(NamedTuple):
+    scheme: str
+    host: str
+    port: int
+
+
+def origin(url: str) -> WebOrigin:
+    """Raise ValueError for what is not a web address."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or "\\" in parts.netloc:
         raise ValueError("expected an address that starts with https://")
-    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+    usual_port = 443 if parts.scheme == "https" else 80
+    return WebOrigin(parts.scheme, parts.hostname, parts.port or usual_port)
 
 
 def address(env: Mapping[str, str], variable: str, default: str) -> str:
@@ -157,10 +164,11 @@ class Http:
         except ValueError:
             raise self.transient("pointed to an unreadable address") from None
         private = bool(self._token or self._session.cert)
-        if target != home and (private or (home[0], target[0]) == ("https", "http")):
+        drops_tls = home.scheme == "https" and target.scheme == "http"
+        if target != home and (private or drops_tls):
             why = "A credential never goes to another host" if private else "That would drop TLS"
             raise Failed(
-                f"{self.name} pointed to {target[0]}://{target[1]}:{target[2]}. {why}; "
+                f"{self.name} pointed to {target.scheme}://{target.host}:{target.port}. {why}; "
                 "if the service has moved, set its new address."
             )
 
@@ -196,7 +204,10 @@ class Http:
             ) as response:
                 body = bytearray()
                 for chunk in response.iter_content(64 * 1024):
-                    (sink if sink and response.status_code == 200 else body.extend)(chunk)
+                    if sink and response.status_code == 200:
+                        sink(chunk)
+                    else:
+                        body.extend(chunk)
                     if len(body) > limit:
                         raise self.transient(f"sent a reply of over {limit / MEGABYTE:g} MB")
                 # urllib3 1, as on Ubuntu 22.04, does not check this:
@@ -242,13 +253,12 @@ def _explanation(body: bytes) -> str:
         return ""
     if not isinstance(parsed, dict):
         return ""
-    errors = parsed.get("errors")
-    sources = [parsed, *(errors if isinstance(errors, list) else [])]
-    words = [
-        value
-        for source in sources
-        if isinstance(source, dict)
-        for value in (source.get("code"), source.get("message") or source.get("type"))
-        if isinstance(value, str) and value
-    ]
+    sources = [parsed]
+    if isinstance(errors := parsed.get("errors"), list):
+        sources += [error for error in errors if isinstance(error, dict)]
+    words = []
+    for source in sources:
+        for value in (source.get("code"), source.get("message") or source.get("type")):
+            if isinstance(value, str) and value:
+                words.append(value)
     return one_line(": ".join(dict.fromkeys(words)))

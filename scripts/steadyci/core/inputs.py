@@ -34,27 +34,30 @@ def read(
     command: Command, argv: Sequence[str], env: Mapping[str, str], clock: Clock, report: Report
 ) -> Context:
     """Check every input before anything is done, and report all the bad ones together."""
-    own_env = {k: v for k, v in env.items() if not k.startswith((INPUT_PREFIX, DEFAULT_PREFIX))}
-    for each in command.inputs:
-        if each.secret:
-            report.mask(_raw(each, {}, env))
+    own_env = {
+        name: value for name, value in env.items() if not name.startswith((INPUT_PREFIX, DEFAULT_PREFIX))
+    }
+    for declared in command.inputs:
+        if declared.secret:
+            report.mask(_raw(declared, {}, env))
     flagged = flags.read(command, argv)
     values: dict[str, Any] = {}
     given = set()
     faults = FaultList()
-    for each in command.inputs:
-        raw = _raw(each, flagged, env)
-        if raw.strip() not in ("", each.default):
-            given.add(each.name)
-        if each.required and not raw:
-            faults.add(Failed(f"Input {each.name} is required. {each.help}"))
+    for declared in command.inputs:
+        raw = _raw(declared, flagged, env)
+        if raw.strip() not in ("", declared.default):
+            given.add(declared.name)
+        if declared.required and not raw:
+            faults.add(Failed(f"Input {declared.name} is required. {declared.help}"))
             continue
         try:
-            values[each.name] = each.parse(raw or each.default)
+            values[declared.name] = declared.parse(raw or declared.default)
         except ValueError as error:
-            shown = (
-                f"({each.secret}) is not usable" if each.secret else f"is {shorten(report.redact(raw), 80)!r}"
-            )
-            faults.add(Failed(f"Input {each.name} {shown}: {error}."))
+            if declared.secret:
+                shown = f"({declared.secret}) is not usable"
+            else:
+                shown = f"is {shorten(report.redact(raw), 80)!r}"
+            faults.add(Failed(f"Input {declared.name} {shown}: {error}."))
     faults.raise_any()
     return Context(values, frozenset(given), own_env, clock, report)

@@ -43,12 +43,13 @@ def inline(value: object) -> str:
 
 def sentence(words: Iterable[object]) -> str:
     """Join text and links, and keep the spaces between them."""
-    return "".join(
-        inline(each)
-        if isinstance(each, Link)
-        else re.sub(r"\S(?:.*\S)?", lambda text: escape(text[0]), str(each), flags=re.DOTALL)
-        for each in words
-    )
+    return "".join(map(_inline_between_its_spaces, words))
+
+
+def _inline_between_its_spaces(word: object) -> str:
+    if isinstance(word, Link):
+        return inline(word)
+    return re.sub(r"\S(?:.*\S)?", lambda text: escape(text[0]), str(word), flags=re.DOTALL)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

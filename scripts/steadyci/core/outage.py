@@ -33,7 +33,7 @@ def annotation(error: Unavailable) -> tuple[str, str]:
 
 def parse(title: str | None, message: str | None) -> Outage | None:
     """Return None unless the title is ours. A damaged probe, or one of a later version, reads as empty."""
-    dependency = next((each for each in Dependency if title == TITLE + each.value), None)
+    dependency = next((known for known in Dependency if title == TITLE + known.value), None)
     if dependency is None:
         return None
     last = (message or "").rstrip().rpartition("\n")[2]
@@ -63,4 +63,4 @@ def tag_reason(reason: str, dependency: Dependency) -> str:
 
 def tagged_dependency(reason: str) -> Dependency:
     tag = reason.rstrip().rpartition(" ")[2]
-    return next((each for each in Dependency if tag == f"[{each.value}]"), Dependency.UPSTREAM)
+    return next((known for known in Dependency if tag == f"[{known.value}]"), Dependency.UPSTREAM)

@@ -6,11 +6,19 @@ is text. It raises ValueError for anything else, so it never guesses.
 
 import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 _QUOTED = r"""'[^']*'|"[^"\\]*\""""
 _PLAIN = r"\w(?:[\w./+=@# -]|:(?=\w))*"
 _SCALAR = f"{_QUOTED}|{_PLAIN}"
+
+
+class _IndentedLine(NamedTuple):
+    indent: int
+    text: str
+
+    def is_item_at(self, indent: int) -> bool:
+        return self.indent == indent and self.text.startswith("- ")
 
 
 def parse(text: str) -> Any:
@@ -18,33 +26,49 @@ def parse(text: str) -> Any:
     for line in text.splitlines():
         kept = re.sub(rf"({_QUOTED})|(?:^|\s)#.*", lambda found: found[1] or "", line).rstrip()
         if kept and kept != "---":
-            lines.append((len(kept) - len(kept.lstrip(" ")), kept.lstrip(" ")))
+            content = kept.lstrip(" ")
+            lines.append(_IndentedLine(len(kept) - len(content), content))
     value = _block(lines) if lines else None
     if lines:
-        raise ValueError(f"cannot read {lines[0][1]!r}")
+        raise ValueError(f"cannot read {lines[0].text!r}")
     return value
 
 
-def _block(lines: list[tuple[int, str]]) -> Any:
+def _block(lines: list[_IndentedLine]) -> Any:
     """Read the value that starts on the first line, and take its lines off the list."""
-    indent, first = lines[0]
-    if first.startswith("- "):
-        items = []
-        while lines and lines[0][0] == indent and lines[0][1].startswith("- "):
-            rest = lines[0][1][1:].lstrip(" ")
-            lines[0] = (indent + len(lines[0][1]) - len(rest), rest)
-            items.append(_block(lines))
-        return items
+    indent = lines[0].indent
+    if lines[0].is_item_at(indent):
+        return _items(lines, indent)
+    return _mapping(lines, indent) or _inline(lines.pop(0).text)
+
+
+def _items(lines: list[_IndentedLine], indent: int) -> list[Any]:
+    items = []
+    while lines and lines[0].is_item_at(indent):
+        with_dash = lines[0].text
+        content = with_dash.removeprefix("-").lstrip(" ")
+        lines[0] = _IndentedLine(indent + len(with_dash) - len(content), content)
+        items.append(_block(lines))
+    return items
+
+
+def _mapping(lines: list[_IndentedLine], indent: int) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
-    while (
-        lines and lines[0][0] == indent and (found := re.fullmatch(rf"({_SCALAR}):(?: +(.*))?", lines[0][1]))
-    ):
+    while lines and lines[0].indent == indent:
+        entry = re.fullmatch(rf"(?P<key>{_SCALAR}):(?: +(?P<value>.*))?", lines[0].text)
+        if not entry:
+            break
         del lines[0]
-        nested = lines and (lines[0][0] > indent or (lines[0][0] == indent and lines[0][1].startswith("- ")))
-        if (key := _inline(found[1])) in mapping:
+        key = _inline(entry["key"])
+        if key in mapping:
             raise ValueError(f"{key} appears twice")
-        mapping[key] = _inline(found[2]) if found[2] else _block(lines) if nested else None
-    return mapping or _inline(lines.pop(0)[1])
+        if entry["value"]:
+            mapping[key] = _inline(entry["value"])
+        elif lines and (lines[0].indent > indent or lines[0].is_item_at(indent)):
+            mapping[key] = _block(lines)
+        else:
+            mapping[key] = None
+    return mapping
 
 
 def _inline(text: str) -> Any:

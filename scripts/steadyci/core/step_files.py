@@ -50,20 +50,20 @@ def parse_assignments(
     """
     outputs, lines = {}, enumerate(text.split("\n"), 1)
     for number, line in lines:
-        found = re.fullmatch(r"(.+?)(=|<<)(.*)", line, re.DOTALL)
-        if found and found[2] == "=":
-            outputs[found[1]] = found[3]
+        found = re.fullmatch(r"(?P<name>.+?)(?P<sign>=|<<)(?P<rest>.*)", line, re.DOTALL)
+        if found and found["sign"] == "=":
+            outputs[found["name"]] = found["rest"]
         elif found:
             value = []
-            for _, each in lines:
-                if each == found[3]:
+            for _, inner_line in lines:
+                if inner_line == found["rest"]:
                     break
-                value.append(each)
+                value.append(inner_line)
             else:
                 fix = "Write its delimiter on a line of its own."
                 on_error(Failed(f"Line {number} of ${variable} opens a value that never ends. {fix}"))
                 break
-            outputs[found[1]] = "\n".join(value)
+            outputs[found["name"]] = "\n".join(value)
         elif line:
             fix = "Use `name<<END` for a value with several lines."
             on_error(Failed(f"Line {number} of ${variable} is not `name=value`. {fix}"))
