@@ -8,7 +8,8 @@ from steadyci.gate import check, verdict
 
 def _jobs(text: str) -> list[str]:
     """Job ids hold no brackets or quotes, so a JSON list reads as well as a plain one."""
-    return [name for each in parse.items(text) if (name := each.strip("[]\"' "))]
+    names = [item.strip("[]\"' ") for item in parse.items(text)]
+    return [name for name in names if name]
 
 
 def _label(text: str) -> str:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from steadyci.core.errors import Dependency, Failed, FaultList, Unavailable
 from steadyci.core.markdown import Link
 from steadyci.core.outage import GATE_UPSTREAM_TITLE, tagged_dependency
+from steadyci.core.report import Report
 from steadyci.core.runtime import Runtime
 from steadyci.core.text import did_you_mean, join_some, plural
 from steadyci.gate import plan, results, verdict
 from steadyci.gate.finding import show_doubts
+from steadyci.gate.pair import Pair
 from steadyci.gate.verdict import JobVerdict, NeededJob, ReportedResult, ResultCount
 from steadyci.github.session import GitHubAccess, connect
 
@@ -35,12 +37,12 @@ def run(settings: GateSettings, runtime: Runtime) -> str:
     ]
     runtime.report.table(
         ("Job", "Result", "Passes", "Rule"),
-        [(each.job.name, each.job.result, "yes" if each.passes else "no", each.rule) for each in verdicts],
+        [(job.name, job.result, "yes" if passes else "no", rule) for job, passes, rule in verdicts],
     )
     faults = FaultList()
     counted = _count(settings, runtime, verdicts, faults)
     for failed in counted.failed:
-        faults.add(Failed(f"{_name(failed.subject)} failed: {failed.reason}"))
+        faults.add(Failed(f"{_name(failed.pair)} failed: {failed.reason}"))
     outage = None
     with faults.collect():
         outage = _judge(verdicts, counted)
@@ -70,91 +72,111 @@ def check_allowed(needs: Sequence[NeededJob], skips: Sequence[str], failures: Se
                 raise Failed(f"Input allowed-{kind} names {name!r}, which is not in needs.{hint}")
 
 
-def _name(subject: tuple[str, str]) -> str:
-    return f"{subject[0]} ({subject[1]})"
+def _name(pair: Pair) -> str:
+    return f"{pair.recipe} ({pair.deployer})"
 
 
 def _describe(job: NeededJob) -> str:
-    return f"{job.name} ({f'verdict {job.verdict}' if job.result == 'success' else job.result})"
+    ending = f"verdict {job.verdict}" if job.result == "success" else job.result
+    return f"{job.name} ({ending})"
 
 
 def _count(
     settings: GateSettings, runtime: Runtime, verdicts: Sequence[JobVerdict], faults: FaultList
 ) -> ResultCount:
+    report = runtime.report
     nothing = verdict.count_results([], [])
     if not settings.plan_file:
-        runtime.report.output(missing=[])
+        report.output(missing=[])
         return nothing
-    if not os.path.lexists(settings.plan_file) and not all(each.passes for each in verdicts):
-        runtime.report.paragraph("There is no plan, so no results were counted.")
+    if not os.path.lexists(settings.plan_file) and not all(ruling.passes for ruling in verdicts):
+        report.paragraph("There is no plan, so no results were counted.")
         return nothing
     planned = plan.read(settings.plan_file, runtime.env)
     if not planned:
-        runtime.report.warning(
-            "The plan holds no pair, so no recipe was tested. kwok-classify's summary says why."
-        )
-    folder = results.read_folder(settings.results, runtime.env)
+        report.warning("The plan holds no pair, so no recipe was tested. kwok-classify's summary says why.")
+    counted = verdict.count_results(planned, _read_results(settings.results, runtime, faults))
+    report.output(missing=[{"recipe": pair.recipe, "deployer": pair.deployer} for pair in counted.missing])
+    report.paragraph(f"Passed: {counted.passed} of {plural(len(planned), 'planned pair')}.")
+    _list_what_did_not_pass(counted, report)
+    _list_doubts(counted.doubted, report)
+    return counted
+
+
+def _read_results(path: str, runtime: Runtime, faults: FaultList) -> list[ReportedResult]:
+    folder = results.read_folder(path, runtime.env)
     for fault in folder.broken:
         faults.add(fault)
     if folder.ignored:
         runtime.report.warning(f"Not counted: {join_some(folder.ignored, 5)}.")
-    counted = verdict.count_results(
-        planned,
-        (
-            ReportedResult(r.pair, r.verdict, r.reason, attempt, job, r.dependency, r.doubts)
-            for r, attempt, job in folder.filed
-        ),
-    )
-    runtime.report.output(
-        missing=[{"recipe": name, "deployer": deployer} for name, deployer in counted.missing]
-    )
-    runtime.report.paragraph(f"Passed: {counted.passed} of {plural(len(planned), 'planned pair')}.")
-    rows = [(*each.subject, each.verdict, each.reason) for each in (*counted.failed, *counted.unavailable)]
-    rows += [(*subject, "missing", "No result from this commit and run.") for subject in counted.missing]
-    if rows:
-        runtime.report.table(("Recipe", "Deployer", "Result", "Why"), rows[:_ROWS_SHOWN])
-    if len(rows) > _ROWS_SHOWN:
-        runtime.report.paragraph(f"And {len(rows) - _ROWS_SHOWN} more.")
-    if doubts := show_doubts(runtime.report, {_name(each.subject): each.doubts for each in counted.doubted}):
-        runtime.report.warning(
-            f"{plural(len(counted.doubted), 'pair')} passed with {plural(len(doubts), 'doubt')}, about "
-            f"{join_some(dict.fromkeys(each.object for each in doubts), 5)}. The summary lists them."
+    return [
+        ReportedResult(
+            result.pair, result.verdict, result.reason, attempt, job, result.dependency, result.doubts
         )
-    return counted
+        for result, attempt, job in folder.filed
+    ]
+
+
+def _list_what_did_not_pass(counted: ResultCount, report: Report) -> None:
+    rows = [(*result.pair, result.verdict, result.reason) for result in counted.failed + counted.unavailable]
+    rows += [(*pair, "missing", "No result from this commit and run.") for pair in counted.missing]
+    if rows:
+        report.table(("Recipe", "Deployer", "Result", "Why"), rows[:_ROWS_SHOWN])
+    if len(rows) > _ROWS_SHOWN:
+        report.paragraph(f"And {len(rows) - _ROWS_SHOWN} more.")
+
+
+def _list_doubts(doubted: Sequence[ReportedResult], report: Report) -> None:
+    doubts = show_doubts(report, {_name(result.pair): result.doubts for result in doubted})
+    if doubts:
+        objects = dict.fromkeys(doubt.object for doubt in doubts)
+        report.warning(
+            f"{plural(len(doubted), 'pair')} passed with {plural(len(doubts), 'doubt')}, about "
+            f"{join_some(objects, 5)}. The summary lists them."
+        )
 
 
 def _judge(verdicts: Sequence[JobVerdict], counted: ResultCount) -> Unavailable | None:
     """Raise what is wrong with the jobs and the count. If all of it is an outage, return that instead."""
+    stopped = [ruling.job for ruling in verdicts if not ruling.passes]
     if verdict.only_outages(verdicts, counted):
-        jobs = [each.job for each in verdicts if not each.passes and each.job.verdict == "unavailable"]
-        names = [job.name for job in jobs] + [_name(each.subject) for each in counted.unavailable]
-        first = counted.unavailable[0] if counted.unavailable else None
-        down = Dependency(first.dependency) if first else tagged_dependency(jobs[0].reason)
-        reason = (first or jobs[0]).reason.removesuffix(f" [{down.value}]")
-        message = f"Only outages stand in the way: {join_some(names)}. {reason}"
-        return Unavailable(down, message.strip())
+        return _outage(stopped, counted.unavailable)
     complaints = []
-    if stopped := [_describe(each.job) for each in verdicts if not each.passes]:
-        complaints.append(f"Needed jobs did not succeed: {join_some(stopped)}.")
+    if stopped:
+        complaints.append(f"Needed jobs did not succeed: {join_some(map(_describe, stopped))}.")
     if counted.missing:
         complaints.append(
             f"No result for {plural(len(counted.missing), 'planned pair')}: "
             f"{join_some(map(_name, counted.missing))}. "
             "Check that their jobs ran and uploaded the results folder."
         )
-    if complaints:
-        # A job that is listed in allowed-skips gives run-rescue nothing to judge.
-        upstream = bool(stopped) or any(each.job.result == "failure" for each in verdicts)
-        # Nor does a green job that hid its failure, so that one is the gate's own error.
-        upstream &= not any(each.job.result == "success" and not each.passes for each in verdicts)
-        raise Failed(" ".join(complaints), title=GATE_UPSTREAM_TITLE if upstream else "")
-    return None
+    if not complaints:
+        return None
+    # A job that is listed in allowed-skips gives run-rescue nothing to judge.
+    has_job_to_judge = bool(stopped) or any(ruling.job.result == "failure" for ruling in verdicts)
+    # Nor does a green job that hid its failure, so that one is the gate's own error.
+    has_hidden_failure = any(job.result == "success" for job in stopped)
+    is_upstream = has_job_to_judge and not has_hidden_failure
+    raise Failed(" ".join(complaints), title=GATE_UPSTREAM_TITLE if is_upstream else "")
+
+
+def _outage(stopped: Sequence[NeededJob], unavailable: Sequence[ReportedResult]) -> Unavailable:
+    jobs = [job for job in stopped if job.verdict == "unavailable"]
+    names = [job.name for job in jobs] + [_name(result.pair) for result in unavailable]
+    if unavailable:
+        reason = unavailable[0].reason
+        down = Dependency(unavailable[0].dependency)
+    else:
+        reason = jobs[0].reason
+        down = tagged_dependency(reason)
+    reason = reason.removesuffix(f" [{down.value}]")
+    return Unavailable(down, f"Only outages stand in the way: {join_some(names)}. {reason}".strip())
 
 
 def _check_block(settings: GateSettings, runtime: Runtime) -> None:
     label = settings.block_label
     issues = connect(settings.github, runtime).open_issues(label) if label else []
-    links = [each.url for each in issues]
+    links = [issue.url for issue in issues]
     runtime.report.output(blocked_by=links)
     for issue in issues:
         runtime.report.paragraph("Blocked by", Link(f"issue {issue.number}", issue.url), issue.title)

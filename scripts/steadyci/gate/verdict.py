@@ -1,10 +1,11 @@
 """Decides the one required check from the needed jobs' results and the counted reports."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from steadyci.gate.finding import Finding
+from steadyci.gate.pair import Pair
 from steadyci.gate.results import WORST_FIRST
 
 RESULTS = ("success", "failure", "cancelled", "skipped")
@@ -22,9 +23,9 @@ class NeededJob(NamedTuple):
 
 
 class ReportedResult(NamedTuple):
-    """What one job, in one attempt, reported of one planned thing."""
+    """What one job, in one attempt, reported of one planned pair."""
 
-    subject: tuple[str, str]
+    pair: Pair
     verdict: str
     reason: str
     attempt: int
@@ -41,7 +42,7 @@ class JobVerdict(NamedTuple):
 
 class ResultCount(NamedTuple):
     passed: int
-    missing: list[tuple[str, str]]
+    missing: list[Pair]
     failed: list[ReportedResult]
     unavailable: list[ReportedResult]
     doubted: Sequence[ReportedResult]
@@ -61,9 +62,9 @@ def parse_needs(text: str) -> list[NeededJob]:
         if not isinstance(entry, dict) or entry.get("result") not in RESULTS:
             raise ValueError(f"job {name!r} has no result of {', '.join(RESULTS)}; {_SHAPE}")
         outputs = entry["outputs"] if isinstance(entry.get("outputs"), dict) else {}
-        jobs.append(
-            NeededJob(name, entry["result"], *(str(outputs.get(key) or "") for key in ("verdict", "reason")))
-        )
+        verdict = str(outputs.get("verdict") or "")
+        reason = str(outputs.get("reason") or "")
+        jobs.append(NeededJob(name, entry["result"], verdict, reason))
     return jobs
 
 
@@ -90,33 +91,37 @@ def judge_job(
     return JobVerdict(job, passes, f"{'in' if passes else 'not in'} allowed-{name}")
 
 
-def count_results(planned: Sequence[tuple[str, str]], claims: Iterable[ReportedResult]) -> ResultCount:
+def count_results(planned: Sequence[Pair], claims: Iterable[ReportedResult]) -> ResultCount:
     """A later attempt replaces an earlier one. Within an attempt, the worst result stands."""
-    latest: dict[tuple[str, str], ReportedResult] = {}
-    for result in sorted(claims, key=lambda each: (-each.attempt, WORST_FIRST.index(each.verdict))):
-        latest.setdefault(result.subject, result)
+    latest: dict[Pair, ReportedResult] = {}
+    for claim in sorted(claims, key=lambda claim: (-claim.attempt, WORST_FIRST.index(claim.verdict))):
+        latest.setdefault(claim.pair, claim)
+    standing = latest.values()
     return ResultCount(
-        sum(subject in latest and latest[subject].verdict == "ok" for subject in planned),
-        [subject for subject in planned if subject not in latest],
-        [each for each in latest.values() if each.verdict in ("failed", "unmapped")],
-        [each for each in latest.values() if each.verdict == "unavailable"],
-        [each for each in latest.values() if each.verdict == "ok" and each.doubts],
+        passed=sum(pair in latest and latest[pair].verdict == "ok" for pair in planned),
+        missing=[pair for pair in planned if pair not in latest],
+        failed=[result for result in standing if result.verdict in ("failed", "unmapped")],
+        unavailable=[result for result in standing if result.verdict == "unavailable"],
+        doubted=[result for result in standing if result.verdict == "ok" and result.doubts],
     )
 
 
 def only_outages(rulings: Sequence[JobVerdict], counted: ResultCount) -> bool:
     """Return whether each job that does not pass met an outage, or was skipped behind one."""
-    jobs: Mapping[str, NeededJob] = {each.job.name: each.job for each in rulings}
-    stopped = [each.job for each in rulings if not each.passes and each.job.result != "skipped"]
-    reporters = {each.job for each in counted.unavailable}
-    if len(stopped) == 1 and not reporters <= jobs.keys():  # Inside a called workflow, a job has another id.
-        reporters.add(stopped[0].name)
     if counted.missing or counted.failed:
         return False
+    stopped = [ruling.job for ruling in rulings if not ruling.passes and ruling.job.result != "skipped"]
     if not stopped:
-        return bool(counted.unavailable) and all(each.passes for each in rulings)
-    return all(
-        job.result != "cancelled"
-        and (job.verdict == "unavailable" or (job.name in reporters and job.verdict in ("", "ok")))
-        for job in stopped
-    )
+        return bool(counted.unavailable) and all(ruling.passes for ruling in rulings)
+    reporters = {result.job for result in counted.unavailable}
+    needed = {ruling.job.name for ruling in rulings}
+    if len(stopped) == 1 and not reporters <= needed:  # Inside a called workflow, a job has another id.
+        reporters.add(stopped[0].name)
+    return all(_met_outage(job, reporters) for job in stopped)
+
+
+def _met_outage(job: NeededJob, reporters: Collection[str]) -> bool:
+    """`reporters` are the jobs whose result files tell of an outage."""
+    if job.result == "cancelled":
+        return False
+    return job.verdict == "unavailable" or (job.name in reporters and job.verdict in ("", "ok"))
