@@ -40,33 +40,48 @@ class GpuHealth(NamedTuple):
 
 def check(reading: GpuReading, expected: ExpectedGpus, ours: Sequence[NvidiaGpu] | None = None) -> GpuHealth:
     """Decide whether a script may start. Only the GPUs in `ours` are judged, but all are counted."""
-    gpus, number = reading.gpus if ours is None else ours, expected.number
     if reading.error:
-        patience = 0 if reading.lost else DEVICE_WAIT if reading.no_devices else DRIVER_WAIT
-        return GpuHealth(reading.error, patience, of_driver=reading.no_driver)
-    if faults := [
-        _sentence(each, each.damage + each.pending) for each in gpus if each.damage or each.pending
-    ]:
+        return GpuHealth(reading.error, _patience_with_error(reading), of_driver=reading.no_driver)
+    gpus = reading.gpus if ours is None else ours
+    if faults := [_sentence(gpu, gpu.damage + gpu.pending) for gpu in gpus if gpu.damage or gpu.pending]:
         return GpuHealth(join_some(faults, 4))
-    if len(reading.gpus) < (number or 1):
-        shown = f"nvidia-smi shows {describe(reading.gpus)}"
-        return GpuHealth(f"{shown}, not {plural(number or 1, 'GPU')}", DEVICE_WAIT)
-    shown, wanted = f"nvidia-smi shows {describe(gpus)}", " or ".join(expected.models)
-    warnings = [f"{reading.warning}."] if reading.warning else []
-    if number and len(gpus) > number:
-        warnings.append(f"{shown}, which is more than the {number} expected.")
-    elif number and len(gpus) < number:
-        warnings.append(f"CUDA_VISIBLE_DEVICES gives the job only {len(gpus)} of the {number} GPUs expected.")
-    for name, memory in dict.fromkeys((each.name, each.memory_mib) for each in gpus if expected.models):
-        if any(models.matches(model, name) for model in expected.models):
-            continue
-        if all(models.rules_out(model, name, memory, expected.from_user) for model in expected.models):
-            return GpuHealth(f"{shown}, not {wanted}", wrong_model=True)
-        warnings.append(f"nvidia-smi calls a GPU {name}, which steadyci cannot match with {wanted}.")
-    if unready := [_sentence(each, each.unready) for each in gpus if each.unready]:
+    least = expected.number or 1
+    if len(reading.gpus) < least:
+        return GpuHealth(f"{_shows(reading.gpus)}, not {plural(least, 'GPU')}", DEVICE_WAIT)
+    of_models = _check_models(gpus, expected)
+    if of_models.fault:
+        return of_models
+    if unready := [_sentence(gpu, gpu.unready) for gpu in gpus if gpu.unready]:
         return GpuHealth(join_some(unready, 4), DRIVER_WAIT)
     if reading.cuda.error:
         return GpuHealth(reading.cuda.error, DRIVER_WAIT, of_driver=True)
+
+    warnings = [f"{reading.warning}."] if reading.warning else []
+    number = expected.number
+    if number and len(gpus) > number:
+        warnings.append(f"{_shows(gpus)}, which is more than the {number} expected.")
+    elif number and len(gpus) < number:
+        warnings.append(f"CUDA_VISIBLE_DEVICES gives the job only {len(gpus)} of the {number} GPUs expected.")
+    return GpuHealth(warnings=(*warnings, *of_models.warnings))
+
+
+def _patience_with_error(reading: GpuReading) -> float:
+    if reading.lost:
+        return 0
+    return DEVICE_WAIT if reading.no_devices else DRIVER_WAIT
+
+
+def _check_models(gpus: Sequence[NvidiaGpu], expected: ExpectedGpus) -> GpuHealth:
+    if not expected.models:
+        return GpuHealth()
+    wanted = " or ".join(expected.models)
+    warnings = []
+    for name, memory in dict.fromkeys((gpu.name, gpu.memory_mib) for gpu in gpus):
+        if any(models.matches(model, name) for model in expected.models):
+            continue
+        if all(models.rules_out(model, name, memory, expected.from_user) for model in expected.models):
+            return GpuHealth(f"{_shows(gpus)}, not {wanted}", wrong_model=True)
+        warnings.append(f"nvidia-smi calls a GPU {name}, which steadyci cannot match with {wanted}.")
     return GpuHealth(warnings=tuple(warnings))
 
 
@@ -77,7 +92,7 @@ def damage(reading: GpuReading, count_before: int) -> str:
     """
     if reading.lost or reading.no_devices:
         return reading.error
-    if damaged := [_sentence(each, each.damage) for each in reading.gpus if each.damage]:
+    if damaged := [_sentence(gpu, gpu.damage) for gpu in reading.gpus if gpu.damage]:
         return join_some(damaged, 4)
     if not reading.error and len(reading.gpus) < count_before:
         return f"nvidia-smi shows only {len(reading.gpus)} of {count_before} GPUs"
@@ -85,17 +100,15 @@ def damage(reading: GpuReading, count_before: int) -> str:
 
 
 def summary(reading: GpuReading) -> str:
-    shown = (
-        f"nvidia-smi shows {describe(reading.gpus)} with no fault, on driver {reading.driver or 'unknown'}."
-    )
-    cuda = (
-        "CUDA starts." if reading.cuda.started else "CUDA was not tried, as its library could not be loaded."
-    )
-    return f"{shown} {cuda}"
+    shown = f"{_shows(reading.gpus)} with no fault, on driver {reading.driver or 'unknown'}."
+    if reading.cuda.started:
+        return f"{shown} CUDA starts."
+    return f"{shown} CUDA was not tried, as its library could not be loaded."
 
 
-def describe(gpus: Sequence[NvidiaGpu]) -> str:
-    return join_some(f"{count} x {name}" for name, count in Counter(each.name for each in gpus).items())
+def _shows(gpus: Sequence[NvidiaGpu]) -> str:
+    counts = Counter(gpu.name for gpu in gpus)
+    return "nvidia-smi shows " + join_some(f"{count} x {name}" for name, count in counts.items())
 
 
 def _sentence(gpu: NvidiaGpu, faults: Sequence[str]) -> str:

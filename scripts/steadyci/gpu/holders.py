@@ -45,6 +45,12 @@ class Process(NamedTuple):
         return all(variables.get(_TRACKING, "").startswith(_TRACKING_PREFIX) for variables in (self.env, env))
 
 
+class _Stat(NamedTuple):
+    is_zombie: bool
+    threads: int
+    started: int
+
+
 def without_jobs_own(gpu: NvidiaGpu, env: Mapping[str, str]) -> NvidiaGpu:
     """Return the GPU as if this job's own processes had let go of it."""
     free, used = gpu.free_and_used_mib
@@ -80,7 +86,7 @@ def of_devices(paths: Collection[str]) -> Iterator[Process]:
     """Yield the processes that have one of these device files open."""
     for pid in proc.pids():
         with contextlib.suppress(OSError, IndexError):
-            started = int(_status(pid)[19])
+            started = _stat(pid).started
             if any(path in paths for path in proc.open_files(pid)):
                 yield _read(pid, started)
 
@@ -88,10 +94,10 @@ def of_devices(paths: Collection[str]) -> Iterator[Process]:
 def is_running(process: Process) -> bool:
     """A zombie has let go of its GPU, unless some of its threads are still there."""
     try:
-        fields = _status(process.pid)
-        return int(fields[19]) == process.started and (fields[0] != b"Z" or int(fields[17]) > 1)
+        stat = _stat(process.pid)
     except (OSError, IndexError):
         return False
+    return stat.started == process.started and (not stat.is_zombie or stat.threads > 1)
 
 
 def _is_of_job(pid: int, env: Mapping[str, str]) -> bool:
@@ -112,6 +118,7 @@ def _read(pid: int, started: int) -> Process:
     return Process(pid, started, name, frozenset(map(int, fields["Uid"].split())), env)
 
 
-def _status(pid: int) -> list[bytes]:
-    """Return the fields of proc(5)'s `stat` from the third on."""
-    return Path("/proc", str(pid), "stat").read_bytes().rpartition(b")")[2].split()
+def _stat(pid: int) -> _Stat:
+    """proc(5) lists the fields. The name before them may hold spaces."""
+    fields = Path("/proc", str(pid), "stat").read_bytes().rpartition(b")")[2].split()
+    return _Stat(is_zombie=fields[0] == b"Z", threads=int(fields[17]), started=int(fields[19]))

@@ -48,14 +48,18 @@ def end(gpus: Sequence[NvidiaGpu], runtime: Runtime) -> list[Process]:
         Deadline(clock, _EXIT_WAIT),
         lambda: clock.sleep(_EXIT_INTERVAL),
     )
-    ended = [each for each in killed if not is_running(each)]
-    spared += [f"{each} (it was killed, and has not ended)" for each in killed if each not in ended]
+    ended = []
+    for process in killed:
+        if is_running(process):
+            spared.append(f"{process} (it was killed, and has not ended)")
+        else:
+            ended.append(process)
     # Another user's open files cannot be read, so only nvidia-smi knows of such a process.
-    seen = {each.pid for each in holding}
-    listed = {each.pid: each.name for gpu in gpus for each in gpu.holders if each.pid not in seen}
+    seen = {process.pid for process in holding}
+    listed = {holder.pid: holder.name for gpu in gpus for holder in gpu.holders if holder.pid not in seen}
     spared += [f"process {pid} {name} (only nvidia-smi lists it)" for pid, name in listed.items()]
     if ended:
-        named = (f"{each} of run {each.env['GITHUB_RUN_ID']}" for each in ended)
+        named = (f"{process} of run {process.env['GITHUB_RUN_ID']}" for process in ended)
         report.warning(f"Ended what earlier jobs left on the GPUs: {join_some(named)}.")
     if spared:
         report.paragraph(f"Left on the GPUs: {join_some(spared, 20)}.")

@@ -31,40 +31,17 @@ class RoomSettings(NamedTuple):
     full_wait: float
 
 
+class _Look(NamedTuple):
+    """What the machine has, and which of it is this job's."""
+
+    reading: GpuReading
+    ours: JobGpus
+
+
 def check(expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: RoomSettings) -> str:
     """Set the outputs, and return the reason for a pass. What can still come gets `wait` seconds."""
-    env, clock, report = runtime
-    reading, ours, finding = GpuReading(), JobGpus(), health.GpuHealth()
-    must_end, logged = wanted.end_leftovers, ""
-
-    def settled() -> bool:
-        nonlocal reading, ours, finding, must_end
-        reading, ours = _look(env)
-        if reading.no_driver and (vendor := vendors.only_other(env, reading.installed)):
-            raise Failed(
-                f"This runner's accelerator is {vendor}'s, and gpu-check supports only NVIDIA's GPUs. "
-                "Remove the step from this job, or change its runs-on."
-            )
-        if must_end and ours.gpus:
-            must_end = False
-            if _end_leftovers(ours, runtime):
-                reading, ours = _look(env)
-        finding = _judge(reading, ours, expected, wanted, env)
-        return not finding.patience or not time_left()
-
-    def time_left() -> float:
-        return (full_deadline if finding.is_full else deadline).left
-
-    def pause() -> None:
-        nonlocal logged
-        if finding.fault != logged:
-            logged = finding.fault
-            report.info(f"Waiting, because {logged}.")
-        clock.sleep(min(_INTERVAL, time_left()))
-
-    deadline, full_deadline = Deadline(clock, wait), Deadline(clock, wanted.full_wait)
-    while not settled():
-        pause()
+    env, _, report = runtime
+    (reading, ours), finding = _wait_until_settled(expected, wait, runtime, wanted)
     if not reading.error:  # Unknown is not an empty list.
         _list_gpus(reading, ours, report)
     for warning in filter(None, (ours.doubt, *finding.warnings)):
@@ -80,29 +57,60 @@ def check(expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: 
     return health.summary(reading._replace(gpus=ours.gpus))
 
 
+def _wait_until_settled(
+    expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: RoomSettings
+) -> tuple[_Look, health.GpuHealth]:
+    """Look until the GPUs are fit, waiting cannot mend their fault, or the time is up."""
+    env, clock, report = runtime
+    deadline = Deadline(clock, wait)
+    full_deadline = Deadline(clock, wanted.full_wait)
+    must_end_leftovers = wanted.end_leftovers
+    logged_fault = ""
+    while True:
+        look = _look(env)
+        _refuse_other_vendor(look.reading, env)
+        if must_end_leftovers and look.ours.gpus:
+            must_end_leftovers = False
+            if _end_leftovers(look.ours, runtime):
+                look = _look(env)
+        finding = _judge(look, expected, wanted, env)
+        time_left = full_deadline.left if finding.is_full else deadline.left
+        if not finding.patience or not time_left:
+            return look, finding
+        if finding.fault != logged_fault:
+            logged_fault = finding.fault
+            report.info(f"Waiting, because {finding.fault}.")
+        clock.sleep(min(_INTERVAL, time_left))
+
+
+def _refuse_other_vendor(reading: GpuReading, env: Mapping[str, str]) -> None:
+    if reading.no_driver and (vendor := vendors.only_other(env, reading.installed)):
+        raise Failed(
+            f"This runner's accelerator is {vendor}'s, and gpu-check supports only NVIDIA's GPUs. "
+            "Remove the step from this job, or change its runs-on."
+        )
+
+
 def _judge(
-    reading: GpuReading,
-    ours: JobGpus,
-    expected: health.ExpectedGpus,
-    wanted: RoomSettings,
-    env: Mapping[str, str],
+    look: _Look, expected: health.ExpectedGpus, wanted: RoomSettings, env: Mapping[str, str]
 ) -> health.GpuHealth:
+    reading, ours = look
     if ours.fault:
         return health.GpuHealth(ours.fault, health.DEVICE_WAIT)
-    findings = [health.check(reading, expected, ours.gpus)]
-    if findings[0].fault:
-        return findings[0]
+    of_hardware = health.check(reading, expected, ours.gpus)
+    if of_hardware.fault:
+        return of_hardware
     if wanted.memory is None:
-        findings.append(_judge_fullness(ours, env))
+        of_memory = _judge_fullness(ours, env)
     else:
-        findings.append(room.check_memory(ours.gpus, wanted.memory))
-    findings.append(room.check_disk(env.get("GITHUB_WORKSPACE") or ".", wanted.disk))
-    faults = [each for each in findings if each.fault]
+        of_memory = room.check_memory(ours.gpus, wanted.memory)
+    of_disk = room.check_disk(env.get("GITHUB_WORKSPACE") or ".", wanted.disk)
+    faulty = [finding for finding in (of_memory, of_disk) if finding.fault]
     return health.GpuHealth(
-        "; ".join(each.fault for each in faults),
-        min((each.patience for each in faults), default=0),
-        tuple(warning for each in findings for warning in each.warnings),
-        is_full=any(each.is_full for each in faults),
+        fault="; ".join(finding.fault for finding in faulty),
+        patience=min((finding.patience for finding in faulty), default=0),
+        warnings=of_hardware.warnings + of_memory.warnings + of_disk.warnings,
+        is_full=any(finding.is_full for finding in faulty),
     )
 
 
@@ -122,36 +130,40 @@ def _end_leftovers(ours: JobGpus, runtime: Runtime) -> bool:
     ended = leftovers.end(ours.gpus, runtime)
     runtime.report.output(
         leftovers=[
-            {"pid": each.pid, "name": each.name, "run_id": each.env["GITHUB_RUN_ID"]} for each in ended
+            {"pid": process.pid, "name": process.name, "run_id": process.env["GITHUB_RUN_ID"]}
+            for process in ended
         ]
     )
     return bool(ended)
 
 
 def _list_gpus(reading: GpuReading, ours: JobGpus, report: Report) -> None:
-    found = [
-        {"name": each.name, "address": each.address, "memory_mib": each.memory_mib} for each in reading.gpus
-    ]
+    found = [{"name": gpu.name, "address": gpu.address, "memory_mib": gpu.memory_mib} for gpu in reading.gpus]
     report.output(gpus=found, driver=reading.driver)
-    own = {each.address for each in ours.gpus}
+    own = {gpu.address for gpu in ours.gpus}
     report.table(
         ("GPU", "Address", "Memory (MiB)", "Judged"),
-        [[*each.values(), "yes" if each["address"] in own else "no"] for each in found],
+        [
+            (gpu.name, gpu.address, gpu.memory_mib, "yes" if gpu.address in own else "no")
+            for gpu in reading.gpus
+        ],
     )
 
 
-def _look(env: Mapping[str, str]) -> tuple[GpuReading, JobGpus]:
+def _look(env: Mapping[str, str]) -> _Look:
     reading = _read(env)
     may_be_spared = reading.lost and all(visible.entries(env)) and not visible.names_instances(env)
     if reading.error and not may_be_spared:
-        return reading, JobGpus()
+        return _Look(reading, JobGpus())
     code, output = _run([sys.executable, "-I", "-S", "-c", cuda.probe_source()], env)
     reading = reading._replace(cuda=cuda.NO_ANSWER if code == nvidia_smi.TIMED_OUT else cuda.read(output))
     if reading.lost:
         reading = _beside_lost_gpu(reading, env)
-        return reading, JobGpus(reading.gpus)
-    listing = _run_nvidia_smi(["-L"], env)[1] if visible.names_instances(env) else ""
-    return reading, visible.select(reading, env, listing)
+        return _Look(reading, JobGpus(reading.gpus))
+    listing = ""
+    if visible.names_instances(env):
+        _, listing = _run_nvidia_smi(["-L"], env)
+    return _Look(reading, visible.select(reading, env, listing))
 
 
 def _beside_lost_gpu(whole: GpuReading, env: Mapping[str, str]) -> GpuReading:

@@ -17,10 +17,11 @@ class GpuModel(NamedTuple):
 def identify(name: str) -> GpuModel | None:
     """Return the known model in a name. The longest wins, so an RTX 6000 Ada is not an RTX 6000."""
     words = _words(name)
-    runs = [(start, end) for start in range(len(words)) for end in range(start + 1, len(words) + 1)]
-    for start, end in sorted(runs, key=lambda run: run[0] - run[1]):
-        if known := _KNOWN.get("".join(words[start:end])):
-            return known._replace(details=frozenset(words[:start] + words[end:]) - {"rtx"})
+    for length in range(len(words), 0, -1):
+        for start in range(len(words) - length + 1):
+            end = start + length
+            if known := _KNOWN.get("".join(words[start:end])):
+                return known._replace(details=frozenset(words[:start] + words[end:]) - {"rtx"})
     return None
 
 
@@ -48,9 +49,12 @@ def rules_out(wanted: str, found: str, memory_mib: int | None, from_user: bool) 
 
 
 def _has_less_memory(wanted: GpuModel, found: GpuModel, memory_mib: int | None) -> bool:
-    asked, named = (max(map(_size, each.details), default=0) for each in (wanted, found))
-    has = named or (memory_mib or 0) / 1024
-    return 0 < has < asked * _SOLD_SHARE
+    has = _size_in_name(found) or (memory_mib or 0) / 1024
+    return 0 < has < _size_in_name(wanted) * _SOLD_SHARE
+
+
+def _size_in_name(model: GpuModel) -> int:
+    return max(map(_size, model.details), default=0)
 
 
 def _size(word: str) -> int:

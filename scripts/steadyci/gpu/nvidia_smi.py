@@ -44,6 +44,9 @@ _FLAGS = {
 }
 _FABRIC_IS_FINE = re.compile(r"(?:NVML_)?success|N/A|Not Supported|", re.IGNORECASE)
 _RECOVERY = re.compile(r"reset|reboot|drain", re.IGNORECASE)
+_FREE_MEMORY = "fb_memory_usage/free"
+_USED_MEMORY = "fb_memory_usage/used"
+_INSTANCES = "mig_devices/mig_device"
 
 
 class Holder(NamedTuple):
@@ -165,57 +168,74 @@ def _error(exit_code: int, said: str) -> str:
 
 
 def _gpu(element: ElementTree.Element) -> NvidiaGpu:
-    values = [(each.text or "").strip() for each in element.iter()]
-    damage = ["has fallen off the bus"] if any(map(_LOST.search, values)) else []
-    # Volatile counts start when the driver loads. The aggregate ones cover errors that were mended long ago.
-    counters = [each for each in element.findall("ecc_errors/volatile/*") if "uncorrectable" in each.tag]
-    counters += element.findall("ecc_errors/volatile/double_bit/total")  # GPUs before Turing.
-    if errors := sum(_number(each.text) or 0 for each in counters):
-        damage.append(f"has {plural(errors, 'uncorrectable memory error')}")
-    pending = [words for path, words in _FLAGS.items() if _text(element, path) == "Yes"]
-    if _RECOVERY.search(_text(element, "gpu_recovery_action")) or "GPU requires reset" in values:
-        pending.append("needs a reset")
-    if _text(element, "compute_mode") == "Prohibited":
-        pending.append("has the compute mode Prohibited")
-    instances = tuple(map(_instance, element.findall("mig_devices/mig_device")))
-    unready = []
-    # CUDA fails with error 802 until then: https://github.com/pytorch/ci-infra/issues/552
-    if _text(element, "fabric/state") == "In Progress":
-        unready.append("is still waiting for the fabric manager")
-    fabric_status = _text(element, "fabric/status")
-    if _text(element, "fabric/state") == "Completed" and not _FABRIC_IS_FINE.fullmatch(fabric_status):
-        unready.append(f"could not join its NVLink fabric ({fabric_status})")
-    if _text(element, "mig_mode/current_mig") == "Enabled" and not instances:
-        unready.append("has MIG on and no instance")
-    holders = (
-        Holder(pid, _text(each, "process_name"), _number(each.findtext("used_memory")))
-        for each in element.findall("processes/process_info")
-        if (pid := _number(each.findtext("pid")))
-    )
+    values = [(field.text or "").strip() for field in element.iter()]
     return NvidiaGpu(
-        shorten(one_line(element.get("id", "")), 40),
-        _text(element, "product_name") or "unnamed GPU",
-        _number(_text(element, "fb_memory_usage/total")),
-        tuple(damage),
-        tuple(dict.fromkeys(pending)),
-        tuple(unready),
-        _text(element, "uuid"),
-        _number(element.findtext("minor_number")),
-        *_free_and_used(element),
-        instances,
-        tuple(holders),
-        _text(element, "compute_mode") == "Exclusive_Process",
+        address=shorten(one_line(element.get("id", "")), 40),
+        name=_text(element, "product_name") or "unnamed GPU",
+        memory_mib=_number(_text(element, "fb_memory_usage/total")),
+        damage=_damage(element, values),
+        pending=_pending(element, values),
+        unready=_unready(element),
+        uuid=_text(element, "uuid"),
+        minor=_number(element.findtext("minor_number")),
+        free_mib=_number(element.findtext(_FREE_MEMORY)),
+        used_mib=_number(element.findtext(_USED_MEMORY)),
+        instances=tuple(map(_instance, element.findall(_INSTANCES))),
+        holders=_holders(element),
+        exclusive=_text(element, "compute_mode") == "Exclusive_Process",
     )
+
+
+def _damage(gpu: ElementTree.Element, values: list[str]) -> tuple[str, ...]:
+    damage = []
+    if any(map(_LOST.search, values)):
+        damage.append("has fallen off the bus")
+    # Volatile counts start when the driver loads. The aggregate ones cover errors that were mended long ago.
+    counters = [field for field in gpu.findall("ecc_errors/volatile/*") if "uncorrectable" in field.tag]
+    counters += gpu.findall("ecc_errors/volatile/double_bit/total")  # GPUs before Turing.
+    if errors := sum(_number(counter.text) or 0 for counter in counters):
+        damage.append(f"has {plural(errors, 'uncorrectable memory error')}")
+    return tuple(damage)
+
+
+def _pending(gpu: ElementTree.Element, values: list[str]) -> tuple[str, ...]:
+    pending = [words for path, words in _FLAGS.items() if _text(gpu, path) == "Yes"]
+    if _RECOVERY.search(_text(gpu, "gpu_recovery_action")) or "GPU requires reset" in values:
+        pending.append("needs a reset")
+    if _text(gpu, "compute_mode") == "Prohibited":
+        pending.append("has the compute mode Prohibited")
+    return tuple(dict.fromkeys(pending))
+
+
+def _unready(gpu: ElementTree.Element) -> tuple[str, ...]:
+    unready = []
+    fabric_state = _text(gpu, "fabric/state")
+    fabric_status = _text(gpu, "fabric/status")
+    # CUDA fails with error 802 until then: https://github.com/pytorch/ci-infra/issues/552
+    if fabric_state == "In Progress":
+        unready.append("is still waiting for the fabric manager")
+    if fabric_state == "Completed" and not _FABRIC_IS_FINE.fullmatch(fabric_status):
+        unready.append(f"could not join its NVLink fabric ({fabric_status})")
+    if _text(gpu, "mig_mode/current_mig") == "Enabled" and not gpu.findall(_INSTANCES):
+        unready.append("has MIG on and no instance")
+    return tuple(unready)
+
+
+def _holders(gpu: ElementTree.Element) -> tuple[Holder, ...]:
+    holders = []
+    for process in gpu.findall("processes/process_info"):
+        if pid := _number(process.findtext("pid")):
+            memory_mib = _number(process.findtext("used_memory"))
+            holders.append(Holder(pid, _text(process, "process_name"), memory_mib))
+    return tuple(holders)
 
 
 def _instance(element: ElementTree.Element) -> MigInstance:
-    ids = f"{_text(element, 'gpu_instance_id')}/{_text(element, 'compute_instance_id')}"
-    return MigInstance(_number(element.findtext("index")), ids, *_free_and_used(element))
-
-
-def _free_and_used(element: ElementTree.Element) -> tuple[int | None, int | None]:
-    return _number(element.findtext("fb_memory_usage/free")), _number(
-        element.findtext("fb_memory_usage/used")
+    return MigInstance(
+        number=_number(element.findtext("index")),
+        ids=f"{_text(element, 'gpu_instance_id')}/{_text(element, 'compute_instance_id')}",
+        free_mib=_number(element.findtext(_FREE_MEMORY)),
+        used_mib=_number(element.findtext(_USED_MEMORY)),
     )
 
 

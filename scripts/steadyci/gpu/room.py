@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from steadyci.core.text import join_some
 from steadyci.gpu.health import DRIVER_WAIT, GpuHealth
-from steadyci.gpu.nvidia_smi import NvidiaGpu
+from steadyci.gpu.nvidia_smi import Holder, NvidiaGpu
 
 _MIB = 1024**2
 _AMOUNT = r"([0-9]{1,12}(?:\.[0-9]{1,12})?) ?"
+_POWERS = {"m": 2, "g": 3, "t": 4}
 _MOSTLY_FULL = 0.5
 _LEAST_FREE_SHARE = 0.1  # Without min-free-vram, a GPU with less than this is full.
 _LEAST_FREE_DISK = 50 * _MIB  # Without min-free-disk, a disk with less than this is full.
@@ -30,8 +31,10 @@ def parse_size(text: str) -> int:
     found = re.fullmatch(rf"{_AMOUNT}([mgt])(i?)b?", text.strip().lower())
     if not found:
         raise ValueError("expected a size with its unit, such as 20Gi or 500Mi")
-    base: int = (1024 if found[3] else 1000) ** (2 + "mgt".index(found[2]))
-    return round(float(found[1]) * base)
+    amount, prefix, is_binary = found.groups()
+    base = 1024 if is_binary else 1000
+    unit: int = base ** _POWERS[prefix]
+    return round(float(amount) * unit)
 
 
 def parse_free_memory(text: str) -> FreeMemory:
@@ -109,15 +112,13 @@ def _has_free(gpu: NvidiaGpu, free_mib: int, usable_mib: int) -> str:
 def _holders(gpu: NvidiaGpu) -> str:
     if not gpu.holders:
         return "nvidia-smi names no process, as is usual inside a container"
-    largest = sorted(gpu.holders, key=lambda each: -(each.memory_mib or 0))
-    return "held by " + join_some(
-        (
-            f"process {each.pid} {each.name}".strip()
-            + (f" with {_format(each.memory_mib * _MIB)}" if each.memory_mib else "")
-            for each in largest
-        ),
-        5,
-    )
+    largest_first = sorted(gpu.holders, key=lambda holder: -(holder.memory_mib or 0))
+    return "held by " + join_some(map(_describe, largest_first), 5)
+
+
+def _describe(holder: Holder) -> str:
+    process = f"process {holder.pid} {holder.name}".strip()
+    return f"{process} with {_format(holder.memory_mib * _MIB)}" if holder.memory_mib else process
 
 
 def _format(size: float) -> str:

@@ -22,11 +22,11 @@ class JobGpus(NamedTuple):
 
 
 def entries(env: Mapping[str, str]) -> list[str]:
-    return [each.strip() for each in env.get(VARIABLE, "").split(",")]
+    return [entry.strip() for entry in env.get(VARIABLE, "").split(",")]
 
 
 def names_instances(env: Mapping[str, str]) -> bool:
-    return any(each.startswith("MIG-") for each in entries(env))
+    return any(entry.startswith("MIG-") for entry in entries(env))
 
 
 def select(reading: GpuReading, env: Mapping[str, str], listing: str) -> JobGpus:
@@ -47,7 +47,7 @@ def select(reading: GpuReading, env: Mapping[str, str], listing: str) -> JobGpus
     if not found and not reading.cuda.started:
         return JobGpus(fault=f"{setting}, which gives the job none of the {plural(len(gpus), 'GPU')}")
     # CUDA numbers the fastest GPU first, and nvidia-smi goes by the address.
-    same_order = env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" or len({each.name for each in gpus}) == 1
+    same_order = env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" or len({gpu.name for gpu in gpus}) == 1
     if not found or (not same_order and any(map(is_index, entries(env)))):
         return JobGpus(
             gpus,
@@ -59,9 +59,11 @@ def select(reading: GpuReading, env: Mapping[str, str], listing: str) -> JobGpus
 
 def _at_addresses(gpus: Sequence[NvidiaGpu], addresses: Sequence[str]) -> tuple[NvidiaGpu, ...]:
     """Return nothing unless each address is known. CUDA and nvidia-smi pad an address differently."""
-    known = {each.address.upper().lstrip("0"): each for each in gpus}
-    wanted = dict.fromkeys(each.upper().lstrip("0") for each in addresses)
-    return tuple(known[each] for each in wanted) if wanted.keys() <= known.keys() else ()
+    known = {gpu.address.upper().lstrip("0"): gpu for gpu in gpus}
+    wanted = dict.fromkeys(address.upper().lstrip("0") for address in addresses)
+    if not wanted.keys() <= known.keys():
+        return ()
+    return tuple(known[address] for address in wanted)
 
 
 def is_index(entry: str) -> bool:
@@ -72,18 +74,23 @@ def _find(entry: str, gpus: Sequence[NvidiaGpu], listing: str) -> NvidiaGpu | No
     if is_index(entry):
         return gpus[int(entry)] if int(entry) < len(gpus) else None
     if entry.startswith("GPU-"):
-        fits = [each for each in gpus if each.uuid.lower().startswith(entry.lower())]
+        fits = [gpu for gpu in gpus if gpu.uuid.lower().startswith(entry.lower())]
     elif entry.startswith("MIG-"):
-        listed = [place for name, place in _instances(listing).items() if name.startswith(entry)]
-        fits = [
-            gpu._replace(instances=(each,))
-            for gpu in gpus
-            for each in gpu.instances
-            if (gpu.uuid, each.number) in listed or entry == f"MIG-{gpu.uuid}/{each.ids}"
-        ]
+        fits = _with_instance(entry, gpus, listing)
     else:
         return None
     return fits[0] if len(fits) == 1 else None
+
+
+def _with_instance(entry: str, gpus: Sequence[NvidiaGpu], listing: str) -> list[NvidiaGpu]:
+    """Return a GPU for each MIG instance that the entry may name, with that instance alone."""
+    listed = [place for name, place in _instances(listing).items() if name.startswith(entry)]
+    fits = []
+    for gpu in gpus:
+        for instance in gpu.instances:
+            if (gpu.uuid, instance.number) in listed or entry == f"MIG-{gpu.uuid}/{instance.ids}":
+                fits.append(gpu._replace(instances=(instance,)))
+    return fits
 
 
 def _instances(listing: str) -> dict[str, tuple[str, int]]:
