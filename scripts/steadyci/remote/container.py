@@ -78,11 +78,16 @@ def find_docker(host: Host, patience: float) -> str:
     return host.waiter.until(look, Deadline(host.waiter.clock, patience))
 
 
-def start_script(image: Image, docker: str, with_gpus: bool, check_gpus: bool) -> tuple[str, dict[str, str]]:
-    """Return the script and its variables. The password is a variable, which never reaches the disk."""
+def start_script(image: Image, with_gpus: bool) -> str:
+    gpu_options = "--gpus all" if with_gpus else ""
+    arrays = f"gpus=({gpu_options})\noptions=({shlex.join(image.options)})\n"
+    return arrays + Path(__file__).with_suffix(".sh").read_text(encoding="utf-8")
+
+
+def start_variables(image: Image, docker: str, check_gpus: bool) -> dict[str, str]:
+    """The password goes to `start_script` as a variable, which never reaches the disk."""
     user, _, password = image.login.partition(":")
-    arrays = f"gpus=({'--gpus all' if with_gpus else ''})\noptions=({shlex.join(image.options)})\n"
-    return arrays + Path(__file__).with_suffix(".sh").read_text(encoding="utf-8"), {
+    return {
         "docker_command": docker,
         "check_gpus": "1" if check_gpus else "",
         "image": image.reference,

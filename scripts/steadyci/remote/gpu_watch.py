@@ -80,7 +80,7 @@ class GpuWatch:
             self._report.warning(f"The GPUs could not be checked after the script. {error}")
             return None
         # A program can leave a GPU in need of a reset, so that does not show that the script had none.
-        usable = reading._replace(gpus=tuple(each._replace(pending=()) for each in reading.gpus))
+        usable = reading._replace(gpus=tuple(gpu._replace(pending=()) for gpu in reading.gpus))
         if host.awaited_gpus and (fault := health.check(usable, host.awaited_gpus).fault):
             message = f"{host.name} still has no usable GPU after the script: {fault}. {failure}"
             return Unavailable(Dependency.MACHINE, message.strip(), probe=failures.DURING_SCRIPT)

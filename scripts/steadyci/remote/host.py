@@ -62,7 +62,8 @@ class Host:
         output = data.decode(errors="replace")
         if not (ended := re.fullmatch(r"(?s)(.*)\nexit ([0-9]{1,3})\n(.*)", output)):
             return nvidia_smi.read(nvidia_smi.TIMED_OUT, output)
-        return nvidia_smi.read(int(ended[2]), ended[1])._replace(cuda=cuda.read(ended[3]))
+        report, exit_code, of_cuda = ended.groups()
+        return nvidia_smi.read(int(exit_code), report)._replace(cuda=cuda.read(of_cuda))
 
     def missing_driver(self, expected: health.ExpectedGpus) -> str:
         """After a wait that failed, return the fault if all that the machine lacks is a working driver."""

@@ -1,13 +1,12 @@
 """A whole job on a host: the upload, the container, the scripts and the download."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
 from steadyci.core import files, secrets
 from steadyci.core.errors import FaultList, SteadyError, Unavailable
-from steadyci.core.report import Report
 from steadyci.core.runtime import Runtime
 from steadyci.core.timeline import PhaseClock
 from steadyci.remote import variables
@@ -56,9 +55,7 @@ class RemoteJob:
         self._steps: JobSteps | None = None
         self._scratch = files.make_private_folder(runtime.env)
         self._transfers = Transfers(self._report, settings.deadline, self._scratch, stack)
-        self._new_classifier: Callable[..., Classifier] = lambda **options: _classifiers(
-            settings.rules, self._report
-        )(**options)
+        rules = None
         faults = FaultList()
         with faults.collect():
             self._variables = _read_variables(settings, runtime)
@@ -70,8 +67,9 @@ class RemoteJob:
                 download.check_folder(settings.download_to)
         with faults.collect():
             if settings.setup or settings.image or settings.triage:  # A wrong rules file should cost nothing.
-                self._new_classifier = _classifiers(settings.rules, self._report)
+                rules = rules_file.load(settings.rules)
         faults.raise_any()
+        self._new_classifier = functools.partial(Classifier, rules, redact=self._report.redact)
 
     def prepare(self, machine: Host, timeout: float) -> None:
         """Do all that comes before the user's scripts. If it fails, it may be done on another machine."""
@@ -135,8 +133,3 @@ def _read_variables(settings: JobSettings, runtime: Runtime) -> dict[str, str]:
         if variables.looks_like_two(value) and not secrets.is_secret(name, value):
             report.warning(f"All of its line in env is the value of {name}. Put one on each line.")
     return variables.of_the_run(env) | given
-
-
-def _classifiers(path: str, report: Report) -> Callable[..., Classifier]:
-    """Read the user's rules, and return a function that makes a classifier for one attempt."""
-    return functools.partial(Classifier, rules_file.load(path), redact=report.redact)

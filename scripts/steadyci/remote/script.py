@@ -105,14 +105,19 @@ class Script:
         """Return None when the connection did some good before it was cut."""
         ssh, waiter = self._machine.ssh, self._machine.waiter
         before, stable = self._received, Deadline(waiter.clock, _STABLE_AFTER)
-        login, container, docker = self._launch
-        start = ("start", f"{self._timeout:.3f}", "login" if login else "plain", container, docker)
-        call = ("follow", str(self._received)) if self._started else start
+        if self._started:
+            verb, arguments = "follow", [str(self._received)]
+        else:
+            shell = "login" if self._launch.login_shell else "plain"
+            verb, arguments = (
+                "start",
+                [f"{self._timeout:.3f}", shell, self._launch.container, self._launch.docker],
+            )
         try:
             reply = ssh.call(
-                call[0],
+                verb,
                 self._id,
-                *call[1:],
+                *arguments,
                 stdin=None if self._started else request,
                 sink=self._take,
                 limit=self._timeout + self._patience,

@@ -69,7 +69,8 @@ class JobSteps:
         host, subject = self.host, f"The pull of {image.reference}"
         docker = container.find_docker(host, self._settings.patience)
         with_gpus = self._gpus.host_has_gpus()
-        text, variables = container.start_script(image, docker, with_gpus, host.checks_gpus)
+        text = container.start_script(image, with_gpus)
+        variables = container.start_variables(image, docker, host.checks_gpus)
 
         def attempt() -> None:
             classifier = self._new_classifier()
@@ -204,9 +205,10 @@ class JobSteps:
             self._report.output(out_of_memory=True)
             where = "in a Docker container (check its --memory)" if result.container_kills else "on the host"
             kill = f"Out of memory: a process was killed {where}. {self.host.memory_advice()}"
-            if not failure:
+            if failure:
+                failure = f"{kill} {failure}"
+            else:
                 self._report.warning(f"{kill} {subject} passed all the same.")
-            failure = failure and f"{kill} {failure}"
         if not failure:
             return None
         found = None

@@ -21,13 +21,19 @@ class Unpacked(NamedTuple):
     missing: list[str]
     arrivals: dict[str, Arrival]
 
+    def paths_with(self, wanted: Arrival) -> list[str]:
+        return [path for path, arrival in self.arrivals.items() if arrival is wanted]
+
 
 def parse_pattern(text: str) -> str:
-    mark, rest = ("!", text[1:].strip()) if text.startswith("!") else ("", text)
-    path = PurePosixPath(rest)
-    if not rest or path.is_absolute() or ".." in path.parts or rest.startswith("~"):
+    excludes = text.startswith("!")
+    written = text[1:].strip() if excludes else text
+    path = PurePosixPath(written)
+    if not written or path.is_absolute() or ".." in path.parts or written.startswith("~"):
         raise ValueError("expected paths inside the script's working directory, without `..`")
-    return f"./{path}" if not mark and str(path).startswith("!") else f"{mark}{path}"
+    if excludes:
+        return f"!{path}"
+    return f"./{path}" if str(path).startswith("!") else str(path)
 
 
 def arguments(patterns: Sequence[str]) -> list[str]:
@@ -35,7 +41,7 @@ def arguments(patterns: Sequence[str]) -> list[str]:
     included, excluded = path_patterns.split(patterns, "download")
     if not any(".git" in PurePosixPath(pattern).parts for pattern in included):
         excluded.append("**/.git")
-    return [path_patterns.as_regex(excluded), *(each.removeprefix("./") for each in included)]
+    return [path_patterns.as_regex(excluded), *(pattern.removeprefix("./") for pattern in included)]
 
 
 def check_folder(folder: str) -> None:

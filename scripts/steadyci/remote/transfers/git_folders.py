@@ -44,8 +44,8 @@ def submodules(worktree: str) -> list[str]:
     listing = os.path.join(worktree, ".gitmodules")
     text = files.read_text(listing) if os.path.isfile(listing) else ""
     paths = map(os.path.normpath, re.findall(r'(?m)^\s*path\s*=\s*"?(.*?)"?\s*$', text))
-    inside = [each for each in paths if each.split(os.sep)[0] not in ("", ".", "..")]
-    return [each for each in inside if os.path.exists(os.path.join(worktree, each, ".git"))]
+    inside = [path for path in paths if path.split(os.sep)[0] not in ("", ".", "..")]
+    return [path for path in inside if os.path.exists(os.path.join(worktree, path, ".git"))]
 
 
 def _pointed_at(pointer: str, prefix: str) -> str:

@@ -12,8 +12,8 @@ _WILDCARD = re.compile(r"(\*+|\?|\[!?\]?[^\]]*\])")
 
 def split(patterns: Sequence[str], input_name: str) -> tuple[list[str], list[str]]:
     """Return the patterns that include, and those that exclude."""
-    included = [each for each in patterns if not each.startswith("!")]
-    excluded = [each[1:].strip() for each in patterns if each.startswith("!")]
+    included = [pattern for pattern in patterns if not pattern.startswith("!")]
+    excluded = [pattern[1:].strip() for pattern in patterns if pattern.startswith("!")]
     if "" in excluded:
         raise Failed(f"Input {input_name} has a `!` with no path after it. Write `!path` to exclude one.")
     if excluded and not included:
@@ -38,24 +38,32 @@ def is_in_git(parts: Sequence[str]) -> bool:
 
 def as_regex(patterns: Sequence[str]) -> str:
     """Return a POSIX extended expression for the paths, written as `./a/b`, that the patterns cover."""
-    choices = ("".join(map(_part_regex, PurePosixPath(each).parts)) for each in patterns)
-    return rf"\.({'|'.join(f'{each}(/.*)?' for each in choices)})" if patterns else ""
+    if not patterns:
+        return ""
+    choices = "|".join(map(_pattern_regex, patterns))
+    return rf"\.({choices})"
+
+
+def _pattern_regex(pattern: str) -> str:
+    return "".join(map(_part_regex, PurePosixPath(pattern).parts)) + "(/.*)?"
 
 
 def _part_regex(part: str) -> str:
     if part == "**":
         return "(/[^/]+)*"
-    pieces = _WILDCARD.split(part)
-    glob = "".join(_wildcard_regex(each) if at % 2 else _literal(each) for at, each in enumerate(pieces))
+    glob = ""
+    for position, piece in enumerate(_WILDCARD.split(part)):
+        is_wildcard = position % 2 == 1
+        glob += _wildcard_regex(piece) if is_wildcard else _literal(piece)
     return f"/({_literal(part)}|{glob})"
 
 
 def _wildcard_regex(wildcard: str) -> str:
     if not wildcard.startswith("["):
         return "[^/]" if wildcard == "?" else "[^/]*"
-    if not re.fullmatch(r"\[!?(?:[0-9]-[0-9]|[a-z]-[a-z]|[A-Z]-[A-Z]|[\w. ])+\]", wildcard, re.ASCII) or any(
-        low > high for low, high in re.findall(r"(.)-(.)", wildcard)
-    ):
+    is_simple = re.fullmatch(r"\[!?(?:[0-9]-[0-9]|[a-z]-[a-z]|[A-Z]-[A-Z]|[\w. ])+\]", wildcard, re.ASCII)
+    has_backward_range = any(low > high for low, high in re.findall(r"(.)-(.)", wildcard))
+    if not is_simple or has_backward_range:
         return _literal(wildcard)  # What this lets through is left out when the archive is unpacked.
     return f"[^/{wildcard[2:]}" if wildcard.startswith("[!") else wildcard
 

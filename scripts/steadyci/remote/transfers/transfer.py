@@ -43,7 +43,9 @@ class Transfers:
             raise Failed(f"The machine could not unpack the upload: {said}. {upload.advice(said)}")
 
     def download(self, host: Host, patterns: Sequence[str], folder: str, fail_on_missing: bool) -> None:
-        archive, limit, arguments = self._temporary_file(), self._limit(host), download.arguments(patterns)
+        archive = self._temporary_file()
+        limit = self._limit(host)
+        arguments = download.arguments(patterns)
 
         def fetch() -> list[str]:
             archive.seek(0)
@@ -53,17 +55,14 @@ class Transfers:
         reply = host.reach(fetch, self._patience)
         workspace = RunnerWorkspace(self._packed, self._archive, self._began)
         unpacked = download.unpack(archive, patterns, folder, workspace)
-        written, credentials, conflicts = (
-            [path for path, arrival in unpacked.arrivals.items() if arrival is wanted]
-            for wanted in (Arrival.WRITE, Arrival.KEEP_CREDENTIAL, Arrival.CONFLICT)
-        )
+        written = unpacked.paths_with(Arrival.WRITE)
         self._report.paragraph(f"Downloaded {plural(len(written), 'file')} to {folder!r}.")
-        if credentials:
+        if credentials := unpacked.paths_with(Arrival.KEEP_CREDENTIAL):
             self._report.warning(
                 f"These may hold credentials, so the machine's copies did not replace them: "
                 f"{_listed(credentials)}. To replace one, name it in download."
             )
-        if conflicts:
+        if conflicts := unpacked.paths_with(Arrival.CONFLICT):
             raise Failed(
                 f"These changed both here and on the machine during the job: {_listed(conflicts)}. The "
                 f"machine's copy of each is beside it, and ends in {download.CONFLICT_SUFFIX}. Merge them."
