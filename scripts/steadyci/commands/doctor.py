@@ -24,7 +24,9 @@ def settings(ctx: Context) -> CheckupSettings:
     inputs: Sequence[Input[Any]] = catalogue.INPUTS
 
     def read_catalogue(texts: Mapping[str, str | None]) -> CatalogueSettings:
-        values = {each.name: each.parse(text) for each in inputs if (text := texts.get(each.name))}
+        values = {
+            declared.name: declared.parse(text) for declared in inputs if (text := texts.get(declared.name))
+        }
         return catalogue.settings(ctx.with_values(values))
 
     def validate(command: Command, values: Mapping[str, Any], given: frozenset[str]) -> Iterator[Failed]:
@@ -35,13 +37,13 @@ def settings(ctx: Context) -> CheckupSettings:
             except Failed as failed:
                 yield from failed.faults
             except KeyError as error:  # A check that reads an expression cannot be judged before a run.
-                if error.args[0] not in (each.name for each in command.inputs):
+                if error.args[0] not in (declared.name for declared in command.inputs):
                     raise
 
     return CheckupSettings(
         repository=ctx[REPOSITORY],
         commands={name: commands.load(name) for name in commands.names()},
-        catalogue_inputs=[each.name for each in inputs],
+        catalogue_inputs=[declared.name for declared in inputs],
         read_catalogue=read_catalogue,
         catalogue_given=any(map(ctx.given, inputs)),
         routes=ctx[ROUTES],
@@ -57,15 +59,17 @@ def run(ctx: Context) -> str:
         )
     checkup = Checkup(settings(ctx), ctx.report)
     checkup.run()
-    findings = sorted(dict.fromkeys(checkup.findings), key=lambda each: each.level == "error")
-    ctx.report.output(findings=[each._asdict() for each in findings])
-    for each in findings:
-        ctx.report.annotate(each.level, f"{each.problem} {each.fix}".strip(), file=each.file, line=each.line)
+    findings = sorted(dict.fromkeys(checkup.findings), key=lambda finding: finding.level == "error")
+    ctx.report.output(findings=[finding._asdict() for finding in findings])
+    for finding in findings:
+        ctx.report.annotate(
+            finding.level, f"{finding.problem} {finding.fix}".strip(), file=finding.file, line=finding.line
+        )
     suggestions.show(checkup.suggestions, ctx.report, ctx[ALL])
     ctx.report.heading("Checked")
     ctx.report.table(("What", "Found"), checkup.checked)
     computer.show(ctx.runtime, checkup.commands_in_use)
-    errors = sum(each.level == "error" for each in findings)
+    errors = sum(finding.level == "error" for finding in findings)
     tally = f"{plural(errors, 'error')} and {plural(len(findings) - errors, 'warning')}."
     if errors or (findings and ctx[STRICT]):
         raise Failed(f"Found {tally}")

@@ -38,14 +38,13 @@ def find(root: str) -> Iterator[OwnChart]:
         inner[:] = [name for name in inner if name not in ("charts", "templates")]
         with contextlib.suppress(Failed):  # It may be a template from which a build makes the chart.
             fields = chart_metadata.metadata(folder)
-            if fields.text("type") != "library" and (
-                chart_metadata.dependencies(folder) or _may_have_pods(folder)
-            ):
-                values = (
-                    files.read_text(os.path.join(folder, "values.yaml")) if "values.yaml" in names else ""
-                )
-                relative = os.path.relpath(folder, root)
-                yield OwnChart(fields.text("name") or relative, relative, bool(ASKS_FOR_GPUS.search(values)))
+            if fields.text("type") == "library":
+                continue
+            if not chart_metadata.dependencies(folder) and not _may_have_pods(folder):
+                continue
+            values = files.read_text(os.path.join(folder, "values.yaml")) if "values.yaml" in names else ""
+            relative = os.path.relpath(folder, root)
+            yield OwnChart(fields.text("name") or relative, relative, bool(ASKS_FOR_GPUS.search(values)))
 
 
 def _may_have_pods(folder: str) -> bool:

@@ -44,25 +44,33 @@ class CheckupSettings(NamedTuple):
     validate: interface.Validate
 
 
+class _WantedCatalogue(NamedTuple):
+    """`usage` is the first step that reads it."""
+
+    settings: CatalogueSettings
+    usage: Usage | None
+
+
 class Checkup:
     def __init__(self, settings: CheckupSettings, report: Report) -> None:
         self._settings = settings
         self._report = report
-        self._actions = {name: each for name, each in settings.commands.items() if each.action != "none"}
+        self._actions = {
+            name: command for name, command in settings.commands.items() if command.action != "none"
+        }
         self.findings: list[WorkflowFinding] = []
         self.checked: list[tuple[str, str]] = []
-        self.steps: list[tuple[Workflow, WorkflowStep]] = []
         self.suggestions: list[Suggestion] = []
         self._repository = Repository([], [], [])
         self._composites: list[Workflow] = []
 
     def run(self) -> None:
-        named_files = (self.catalogues, self._hardware, self._deploy_files, self.routes, self._rules)
-        for check in (self.workflows, *named_files, self._survey):
-            with self.collect():
+        named_files = (self._catalogues, self._hardware, self._deploy_files, self._routes, self._rules)
+        for check in (self._workflows, *named_files, self._survey):
+            with self._collect():
                 check()
 
-    def collect(self) -> AbstractContextManager[None]:
+    def _collect(self) -> AbstractContextManager[None]:
         """Turn a failure inside the block into findings."""
         return FaultList().collect(self._add_findings)
 
@@ -77,76 +85,80 @@ class Checkup:
 
     def _reading(self, input_name: str) -> list[Usage]:
         """Return the steps whose command declares an input."""
-        return self._repository.using(
-            *(name for name, each in self._actions.items() if input_name in (i.name for i in each.inputs))
-        )
+        declaring = []
+        for name, command in self._actions.items():
+            if any(declared.name == input_name for declared in command.inputs):
+                declaring.append(name)
+        return self._repository.using(*declaring)
 
-    def path(self, relative: str) -> str:
+    def _values_of(self, input_name: str) -> set[str]:
+        """Return what the steps give for an input that names a file, as far as that can be known."""
+        given = {usage.values.get(input_name) for usage in self._reading(input_name)}
+        return {value for value in given if value is not None}
+
+    def _path(self, relative: str) -> str:
         return os.path.normpath(os.path.join(self._settings.repository, relative))
 
     @property
     def commands_in_use(self) -> set[str]:
-        return {each.step.command for each in self._repository.usages}
+        return {usage.step.command for usage in self._repository.usages}
 
-    def using(self, names: Sequence[str]) -> list[tuple[Workflow, WorkflowStep]]:
-        return [(flow, step) for flow, step in self.steps if step.command in names]
-
-    def workflows(self) -> None:
-        folder = self.path(".github/workflows")
-        try:
-            names = sorted(name for name in os.listdir(folder) if name.endswith((".yml", ".yaml")))
-        except FileNotFoundError:
-            names = []
-        except OSError as error:
-            raise files.unreadable(folder, error) from None
+    def _workflows(self) -> None:
+        folder = self._path(".github/workflows")
+        names = _workflow_files(folder)
         read = []
         for name in names:
-            with self.collect():
+            with self._collect():
                 read.append(workflow.parse(Fields.read(os.path.join(folder, name)), self._is_our_checkout))
         for flow in read:
             self.findings += lint.check(flow, self._actions, self._settings.validate)
         self._read_composites()
+
         everything = [*read, *self._composites]
-        self.steps = [(flow, step) for flow in everything for job in flow.jobs.values() for step in job.ours]
-        self._repository = Repository(
-            names, read, [u for flow in everything for u in usages(flow, self._actions)]
-        )
-        ours = sum(any(job.ours for job in flow.jobs.values()) for flow in read)
-        self.checked.append(("Workflows", f"{len(names)} read, {ours} with steadyci"))
-        if not (self.steps or self.findings):  # One that could not be read may use it.
+        found = []
+        for flow in everything:
+            found += usages(flow, self._actions)
+        self._repository = Repository(names, read, found)
+        with_ours = [flow for flow in read if flow.ours]
+        self.checked.append(("Workflows", f"{len(names)} read, {len(with_ours)} with steadyci"))
+        # One that could not be read may use it.
+        if not self.findings and not any(flow.ours for flow in everything):
             fix = "Copy one from its README."
             self.findings.append(WorkflowFinding("warning", folder, None, "No workflow uses steadyci.", fix))
+
         self._sweep()
         for check in (rescuing.check, triggers.check, watching.check):
             self.findings += check(self._repository)
 
     def _is_our_checkout(self, folder: str) -> bool:
-        return os.path.isdir(self.path(f"{folder}/scripts/steadyci"))
+        return os.path.isdir(self._path(f"{folder}/scripts/steadyci"))
 
     def _read_composites(self) -> None:
         """What a composite action needs may come from its caller, so only its inputs are checked."""
-        pattern = os.path.join(glob.escape(self.path(".github/actions")), "**", "action.y*ml")
+        pattern = os.path.join(glob.escape(self._path(".github/actions")), "**", "action.y*ml")
         for path in sorted(glob.glob(pattern, recursive=True)):
             with FaultList().collect():  # One that cannot be read is not ours to judge.
                 action = workflow.parse_action(Fields.read(path), self._is_our_checkout)
                 self._composites.append(action)
                 problems = interface.check(action.jobs["runs"], self._actions, self._settings.validate)
-                self.findings += [each.in_file(path) for each in problems]
+                self.findings += [problem.in_file(path) for problem in problems]
 
     def _sweep(self) -> None:
         """The root action cleans up after itself, so for it a sweep is only a second line of defence."""
         renting = self._repository.using(ROOT_ACTION, "brev-provision")
-        sweeps = any(each.step.on("sweep") for each in self._repository.acting("brev-cleanup"))
-        rescue_sweeps = any(each.has_brev_key for each in self._repository.acting("run-rescue"))
+        sweeps = any(usage.step.on("sweep") for usage in self._repository.acting("brev-cleanup"))
+        rescue_sweeps = any(usage.has_brev_key for usage in self._repository.acting("run-rescue"))
         if not renting or sweeps or rescue_sweeps:
             return
         self.suggestions.append(suggestions.sweep(renting[0].workflow, renting[0].step))
         exposed = [
-            each for each in renting if each.step.command != ROOT_ACTION or each.step.on("keep-on-failure")
+            usage
+            for usage in renting
+            if usage.step.command != ROOT_ACTION or usage.step.on("keep-on-failure")
         ]
-        for usage in exposed[:1]:
+        if exposed:
             problem = "No workflow sweeps, so a machine that is left behind bills until a later provision."
-            self.findings.append(usage.warning(problem, "Copy examples/workflows/brev-sweep.yml."))
+            self.findings.append(exposed[0].warning(problem, "Copy examples/workflows/brev-sweep.yml."))
 
     def _catalogue_of(self, step: WorkflowStep | None) -> CatalogueSettings | None:
         """Return the settings of a step, or the flags'. None means that they cannot be known."""
@@ -155,26 +167,32 @@ class Checkup:
             found = self._settings.read_catalogue(texts)
         except ValueError:
             return None  # The check of that workflow names the input.
-        return None if None in texts.values() else found._replace(root=self.path(found.root))
+        return None if None in texts.values() else found._replace(root=self._path(found.root))
 
-    def catalogues(self) -> None:
+    def _catalogues(self) -> None:
         """Check the catalogue that the flags name, else each that a workflow reads, else the usual one."""
-        wanted: list[tuple[CatalogueSettings, Usage | None]] = []
-        for usage in [] if self._settings.catalogue_given else self._reading("recipes-dir"):
-            if not (usage.step.text("service") or usage.step.text("hardware") or usage.step.text("cluster")):
-                found = self._catalogue_of(usage.step)
-                if found and all(found != each for each, _ in wanted):
-                    wanted.append((found, usage))
+        wanted = [] if self._settings.catalogue_given else self._catalogues_of_steps()
         if not wanted and (own := self._catalogue_of(None)):
-            usual = os.path.lexists(os.path.join(own.root, own.recipes_dir, "overlays"))
-            wanted = [(own, None)] if usual or self._settings.catalogue_given else []
-        for settings, user in wanted:
+            has_usual = os.path.lexists(os.path.join(own.root, own.recipes_dir, "overlays"))
+            if has_usual or self._settings.catalogue_given:
+                wanted.append(_WantedCatalogue(own, usage=None))
+        for settings, usage in wanted:
             try:
                 self._catalogue(settings)
             except Failed as failed:
-                self._add_findings(failed, user, "recipes-dir")
+                self._add_findings(failed, usage, "recipes-dir")
         if not wanted:
             self.checked.append(("Recipes", "none here"))
+
+    def _catalogues_of_steps(self) -> list[_WantedCatalogue]:
+        wanted: list[_WantedCatalogue] = []
+        for usage in self._reading("recipes-dir"):
+            if any(usage.step.text(name) for name in ("service", "hardware", "cluster")):
+                continue
+            settings = self._catalogue_of(usage.step)
+            if settings and all(settings != earlier.settings for earlier in wanted):
+                wanted.append(_WantedCatalogue(settings, usage))
+        return wanted
 
     def _hardware(self) -> None:
         for usage in self._reading("hardware"):
@@ -187,15 +205,15 @@ class Checkup:
     def _catalogue(self, settings: CatalogueSettings) -> None:
         catalogue = load(settings, self._report)
         statuses = catalogue.statuses
-        used = {profile.path: profile for each in statuses for profile in each.match or ()}
+        used = {profile.path: profile for recipe in statuses for profile in recipe.match or ()}
         for profile in used.values():
-            with self.collect():
+            with self._collect():
                 profile_nodes.node_spec(profile, "pool")
-        testable = sum(each.status == "testable" for each in statuses)
+        testable = sum(recipe.status == "testable" for recipe in statuses)
         what = f"{testable} of {len(statuses)} testable, with {plural(len(used), 'profile')}"
         self.checked.append((f"Recipes in {catalogue.recipes.folder}", what))
-        for reason in dict.fromkeys(each.reason for each in statuses if each.status == "unmapped"):
-            names = join_some((each.name for each in statuses if each.reason == reason), 3)
+        for reason in dict.fromkeys(recipe.reason for recipe in statuses if recipe.status == "unmapped"):
+            names = join_some((recipe.name for recipe in statuses if recipe.reason == reason), 3)
             problem = f"Not tested: {names}."
             self.findings.append(WorkflowFinding("warning", catalogue.recipes.folder, None, problem, reason))
         if not testable:
@@ -204,7 +222,7 @@ class Checkup:
                 WorkflowFinding("error", catalogue.recipes.folder, None, "No recipe can be tested.", fix)
             )
 
-    def routes(self) -> None:
+    def _routes(self) -> None:
         settings = self._settings
         users: dict[str, list[Usage]] = {}
         for usage in self._reading("routes"):
@@ -212,12 +230,12 @@ class Checkup:
                 is_needed = (
                     usage.step.text("routes") or self._actions[usage.step.command].needs.checkout is True
                 )
-                if is_needed or os.path.lexists(self.path(name)):
-                    users.setdefault(self.path(name), []).append(usage)
-        if settings.routes_given or os.path.lexists(self.path(settings.routes)):
-            users.setdefault(self.path(settings.routes), [])
+                if is_needed or os.path.lexists(self._path(name)):
+                    users.setdefault(self._path(name), []).append(usage)
+        if settings.routes_given or os.path.lexists(self._path(settings.routes)):
+            users.setdefault(self._path(settings.routes), [])
         for path, steps in users.items():
-            with self.collect():
+            with self._collect():
                 table = routes_file.read(path)
                 self.checked.append((f"Routes in {path}", plural(len(table.pools), "pool")))
                 for usage in steps:
@@ -226,30 +244,39 @@ class Checkup:
             self.checked.append(("Routes", "none here"))
 
     def _rules(self) -> None:
-        named = {each.values.get("rules") for each in self._reading("rules")}
-        for name in sorted(each for each in named if each is not None):
-            with self.collect():
-                rules_file.load(name and self.path(name), self._settings.repository)
+        for name in sorted(self._values_of("rules")):
+            with self._collect():
+                rules_file.load(self._path(name) if name else "", self._settings.repository)
 
     def _deploy_files(self) -> None:
         """An earlier step may make these files, so only those that are there are checked."""
         for usage in self._reading("cluster"):
             for name in usage.values.get("cluster", ()):
-                if os.path.lexists(path := self.path(name)):
-                    with self.collect():
+                if os.path.lexists(path := self._path(name)):
+                    with self._collect():
                         (cluster,) = clusters.select([path], ".").values()
                         self.checked.append((f"Cluster in {path}", plural(len(cluster.pools), "pool")))
-        named = {each.values.get("kinds") for each in self._reading("kinds")}
-        for path in sorted(self.path(each or KINDS_FILE) for each in named if each is not None):
+        for path in sorted(self._path(name or KINDS_FILE) for name in self._values_of("kinds")):
             if os.path.lexists(path):
-                with self.collect():
+                with self._collect():
                     kinds.load(path)
 
     def _survey(self) -> None:
         """Each kind is suggested until the repository uses the action for it."""
         repository, root = self._repository, self._settings.repository
         self.suggestions += deploys.find(repository, root)
-        for flow in [] if repository.using("gpu-check") else repository.workflows:
-            self.suggestions += gpu_jobs.find(flow, repository.workflows, root)
-        for flow in [] if repository.using("retry") else [*repository.workflows, *self._composites]:
-            self.suggestions += retries.find(flow)
+        if not repository.using("gpu-check"):
+            for flow in repository.workflows:
+                self.suggestions += gpu_jobs.find(flow, repository.workflows, root)
+        if not repository.using("retry"):
+            for flow in (*repository.workflows, *self._composites):
+                self.suggestions += retries.find(flow)
+
+
+def _workflow_files(folder: str) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(folder) if name.endswith((".yml", ".yaml")))
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise files.unreadable(folder, error) from None

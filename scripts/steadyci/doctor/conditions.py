@@ -74,7 +74,12 @@ class _Evaluator:
         while operator := self._take("==", "!=", "<", "<=", ">", ">="):
             right = self._operand()
             comparable = operator in ("==", "!=") and left is not _UNKNOWN and type(left) is type(right)
-            left = (left == right) == (operator == "==") if comparable else _UNKNOWN
+            if not comparable:
+                left = _UNKNOWN
+            elif operator == "==":
+                left = left == right
+            else:
+                left = left != right
         return left
 
     def _operand(self) -> object:

@@ -39,7 +39,7 @@ class _Deploy(NamedTuple):
 
 def find(repository: Repository, root: str) -> Iterator[Suggestion]:
     """Each kind is suggested until the repository uses the action or the input for it."""
-    written = [step for flow in repository.workflows for job in flow.jobs.values() for step in job.ours]
+    written = [step for flow in repository.workflows for step in flow.ours]
     used = {str(name) for step in written for name in step.inputs}
     found = [] if repository.using("kwok-test") else list(_workflow("chart", _charts(root)))
     if not used & {"manifests", "run"}:
@@ -53,19 +53,24 @@ def find(repository: Repository, root: str) -> Iterator[Suggestion]:
 
 def _workflow(kind: str, deploys: Sequence[_Deploy]) -> Iterator[Suggestion]:
     """The first suggestion holds a workflow for them all, and each other one only its own step."""
-    steps: list[str] = []
-    for each in deploys:
-        inputs = {**each.inputs, "hardware": "eks/h100, gke/h100, aks/h100"}
-        inputs |= {} if each.asks_for_gpus else {"require-gpu-pod": False}
-        steps.append(step_text("kwok-test", {"if": "${{ !cancelled() }}"} if steps else {}, inputs))
+    steps = [_step(deploy, is_first=number == 0) for number, deploy in enumerate(deploys)]
     file = f".github/workflows/{kind}s.yml"
-    for number, each in enumerate(deploys):
-        advice, paste = f"This is its step in {file}.", steps[number]
+    for number, deploy in enumerate(deploys):
         if number == 0:
             advice = f"To test on each cloud's simulated GPU nodes, save this as {file}."
             paste = _WORKFLOW.format(name=f"{kind.title()}s", job=f"{kind}s") + "".join(steps)
-        what = each.what + (", which asks for GPUs" if each.asks_for_gpus else "")
-        yield Suggestion(kind, os.path.normpath(each.file), None, what, advice, paste)
+        else:
+            advice = f"This is its step in {file}."
+            paste = steps[number]
+        what = f"{deploy.what}, which asks for GPUs" if deploy.asks_for_gpus else deploy.what
+        yield Suggestion(kind, os.path.normpath(deploy.file), None, what, advice, paste)
+
+
+def _step(deploy: _Deploy, is_first: bool) -> str:
+    inputs = {**deploy.inputs, "hardware": "eks/h100, gke/h100, aks/h100"}
+    if not deploy.asks_for_gpus:
+        inputs["require-gpu-pod"] = False
+    return step_text("kwok-test", {} if is_first else {"if": "${{ !cancelled() }}"}, inputs)
 
 
 def _charts(root: str) -> list[_Deploy]:
@@ -116,7 +121,7 @@ def _upgrades(repository: Repository) -> Iterator[Suggestion]:
         "the inputs of each kwok-test step."
     )
     for flow in repository.workflows:
-        for step in (step for job in flow.jobs.values() for step in job.steps):
+        for step in flow.steps:
             if _UPGRADE.search(step.script):
                 line, paste = step.data.line_of("run"), f"{_INPUT}upgrade-from: base\n"
                 yield Suggestion("upgrade", flow.path, line, "An upgrade in place", advice, paste)

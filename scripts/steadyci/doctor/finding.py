@@ -28,9 +28,9 @@ class Mistake(NamedTuple):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     names = list(known)
-    return did_you_mean(word, names).strip() or (
-        f"Use one of: {join_some(names, 30)}." if names else "Remove it, or add what it names."
-    )
+    if not names:
+        return "Remove it, or add what it names."
+    return did_you_mean(word, names).strip() or f"Use one of: {join_some(names, 30)}."
 
 
 def split_fix(message: str) -> tuple[str, str]:

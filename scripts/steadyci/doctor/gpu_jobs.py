@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from steadyci.core.text import shorten
 from steadyci.doctor import charts
@@ -15,7 +15,7 @@ _GPU_LABEL = re.compile(
     r"|(g4dn|g5g?|g6e?|p[345](dn?|de|en?)?)[.-]\d*xlarge)(?![a-z0-9])"
 )
 _OTHER_MAKER = re.compile(r"(?i)rocm|amd(?!64)|\bmi\d{3}|intel|xpu|gaudi|macos|windows")
-_REFERENCE = re.compile(r"\$\{\{\s*(matrix|inputs)\.([\w.-]+)\s*\}\}")
+_REFERENCE = re.compile(r"\$\{\{\s*(?P<context>matrix|inputs)\.(?P<path>[\w.-]+)\s*\}\}")
 _USES_GPUS = re.compile(
     r"(?m)^[^#\n]*(docker run.* --gpus|\bCUDA_VISIBLE_DEVICES=[\"']?\d)|^\s*nvidia-smi[^|\n]*$"
 )
@@ -35,16 +35,25 @@ def find(workflow: Workflow, others: Sequence[Workflow], root: str) -> Iterator[
             continue
         texts = [*job.labels, *names(mapping(job.data.get("runs-on")).get("group"))]
         choices = {text: _choices(text, job, workflow, others) for text in texts}
-        labels = [each for listed in choices.values() for each in listed if _is_nvidia(each)]
-        if any(listed and all(map(_OTHER_MAKER.search, listed)) for listed in choices.values()):
+        if any(labels and all(map(_OTHER_MAKER.search, labels)) for labels in choices.values()):
             continue
-        is_mixed = any(_OTHER_MAKER.search(each) for listed in choices.values() for each in listed)
-        if not (_uses_gpus(job, root) and not is_mixed) and (not labels or _only_builds(job)):
+        possible = [label for labels in choices.values() for label in labels]
+        nvidia_labels = [label for label in possible if _is_nvidia(label)]
+        by_its_steps = _uses_gpus(job, root) and not any(map(_OTHER_MAKER.search, possible))
+        by_its_labels = nvidia_labels and not _only_builds(job)
+        if not (by_its_steps or by_its_labels):
             continue
-        condition = next(filter(None, (_only_on_gpus(job, *each) for each in choices.items())), "")
-        on = f", on {shorten(', '.join(dict.fromkeys(labels)), 80)}" if labels else ""
-        paste = step_text("gpu-check", {"if": condition} if condition else {}, {})
-        yield Suggestion("gpu-job", workflow.path, job.line, f"The GPU job {job.id}{on}", _advice(job), paste)
+        what = f"The GPU job {job.id}"
+        if nvidia_labels:
+            what += f", on {shorten(', '.join(dict.fromkeys(nvidia_labels)), 80)}"
+        yield Suggestion("gpu-job", workflow.path, job.line, what, _advice(job), _step(job, choices))
+
+
+def _step(job: WorkflowJob, choices: Mapping[str, Sequence[str]]) -> str:
+    for text, labels in choices.items():
+        if condition := _only_on_gpus(job, text, labels):
+            return step_text("gpu-check", {"if": condition}, {})
+    return step_text("gpu-check", {}, {})
 
 
 def _advice(job: WorkflowJob) -> str:
@@ -72,55 +81,66 @@ def _only_builds(job: WorkflowJob) -> bool:
     return bool(_BUILDS_AN_IMAGE.search(steps)) and not _RUNS_SOMETHING.search(steps)
 
 
-def _only_on_gpus(job: WorkflowJob, text: str, listed: Sequence[str]) -> str:
+def _only_on_gpus(job: WorkflowJob, text: str, labels: Sequence[str]) -> str:
     """Return the condition that leaves out the runs on other runners, if there may be any."""
-    source, gpus = _REFERENCE.search(text), sorted({each for each in listed if _is_nvidia(each)})
-    if not (source and gpus):
+    reference = _REFERENCE.search(text)
+    gpu_labels = sorted({label for label in labels if _is_nvidia(label)})
+    if not (reference and gpu_labels):
         return ""
-    value, (before, after) = f"{source[1]}.{source[2]}", text.split(source[0], 1)
-    values = [each.removeprefix(before).removesuffix(after).replace("'", "''") for each in gpus]
-    is_computed = source[1] == "matrix" and not _matrix_values(job, source[2])
-    if not is_computed and len(gpus) == len(set(listed)):
+    is_computed = reference["context"] == "matrix" and not _matrix_values(job, reference["path"])
+    if not is_computed and len(gpu_labels) == len(set(labels)):
         return ""
-    if is_computed or any("+" in each for each in values):  # The value may be a list of labels.
-        words = dict.fromkeys(word for each in values for word in each.split("+") if _is_nvidia(word))
-        return " || ".join(f"""contains(toJSON({value}), '"{word}"')""" for word in words)
-    return f"contains(fromJSON('{json.dumps(values)}'), {value})"
+    variable = f"{reference['context']}.{reference['path']}"
+    before, after = text[: reference.start()], text[reference.end() :]
+    values = [label.removeprefix(before).removesuffix(after).replace("'", "''") for label in gpu_labels]
+    if is_computed or any("+" in value for value in values):  # The variable may hold a list of labels.
+        words = dict.fromkeys(filter(_is_nvidia, "+".join(values).split("+")))
+        return " || ".join(f"""contains(toJSON({variable}), '"{word}"')""" for word in words)
+    return f"contains(fromJSON('{json.dumps(values)}'), {variable})"
 
 
 def _choices(text: str, job: WorkflowJob, workflow: Workflow, others: Sequence[Workflow]) -> list[str]:
     """Return what a text can be, with each value for its first reference to the matrix or to an input."""
-    found = _REFERENCE.search(text)
-    if not found:
+    reference = _REFERENCE.search(text)
+    if not reference:
         return [text]
-    if found[1] == "matrix":
-        values = _matrix_values(job, found[2]) or _computed_labels(job, workflow)
+    if reference["context"] == "matrix":
+        values = _matrix_values(job, reference["path"]) or _computed_labels(job, workflow)
     else:
-        declared = mapping(mapping(workflow.trigger("workflow_call").get("inputs")).get(found[2]))
-        values = [
-            value
-            for other in others
-            for caller in other.jobs.values()
-            if re.fullmatch(rf"[.$]/.*/{re.escape(workflow.file_name)}", str(caller.data.get("uses")))
-            for given in names(mapping(caller.data.get("with")).get(found[2], declared.get("default")))
-            for value in _choices(given, caller, other, ()) or [given]
-        ]
-    return [text.replace(found[0], each) for each in values]
+        values = _input_values(reference["path"], workflow, others)
+    return [text.replace(reference[0], value) for value in values]
+
+
+def _input_values(name: str, workflow: Workflow, others: Sequence[Workflow]) -> list[str]:
+    """Return what the jobs that call a workflow give for one of its inputs."""
+    declared = mapping(mapping(workflow.trigger("workflow_call").get("inputs")).get(name))
+    values = []
+    for other in others:
+        for caller in other.jobs.values():
+            if not re.fullmatch(rf"[.$]/.*/{re.escape(workflow.file_name)}", str(caller.data.get("uses"))):
+                continue
+            for given in names(mapping(caller.data.get("with")).get(name, declared.get("default"))):
+                values += _choices(given, caller, other, ()) or [given]
+    return values
 
 
 def _matrix_values(job: WorkflowJob, path: str) -> list[str]:
     matrix = mapping(mapping(job.data.get("strategy")).get("matrix"))
-    axis, *inner = path.split(".")
-    listed, included = (each if isinstance(each, list) else [] for each in map(matrix.get, (axis, "include")))
-    values = [*listed, *(mapping(each).get(axis) for each in included)]
-    for key in inner:
-        values = [mapping(each).get(key) for each in values]
-    return ["+".join(names(each)) for each in values if each]
+    axis, *inner_keys = path.split(".")
+    values = _items(matrix.get(axis)) + [mapping(leg).get(axis) for leg in _items(matrix.get("include"))]
+    for key in inner_keys:
+        values = [mapping(value).get(key) for value in values]
+    return ["+".join(names(value)) for value in values if value]
+
+
+def _items(value: object) -> list[object]:
+    """Return no items for anything but a list, such as an expression."""
+    return value if isinstance(value, list) else []
 
 
 def _computed_labels(job: WorkflowJob, workflow: Workflow) -> list[str]:
     """Return the labels in the scripts of the jobs that work a matrix out."""
     makers = (workflow.jobs[name] for name in job.needs if name in workflow.jobs and name in job.strategy)
-    scripts = "\n".join(step.script for each in makers for step in each.steps).replace("\\", "")
+    scripts = "\n".join(step.script for maker in makers for step in maker.steps).replace("\\", "")
     values = re.findall(r"""(?i)(?:runner|runs.on|labels?)["']?\s*:\s*(\[[^]]*\]|["'][^"']*["'])""", scripts)
-    return [label for each in values for label in re.findall(r"""["']([\w.-]+)["']""", each)]
+    return [label for value in values for label in re.findall(r"""["']([\w.-]+)["']""", value)]

@@ -42,16 +42,17 @@ class Repository(NamedTuple):
     usages: list[Usage]
 
     def using(self, *commands: str) -> list[Usage]:
-        return [each for each in self.usages if each.step.command in commands]
+        return [usage for usage in self.usages if usage.step.command in commands]
 
     def acting(self, *commands: str) -> list[Usage]:
-        return [each for each in self.using(*commands) if not each.step.is_dry_run]
+        return [usage for usage in self.using(*commands) if not usage.step.is_dry_run]
 
     def parts(self, workflow: Workflow) -> list[Workflow]:
         """Return a workflow and those of the repository that it calls, directly or not."""
-        by_name, found = {each.file_name: each for each in self.workflows}, [workflow]
-        for each in found:
-            calls = (str(job.data.get("uses", "")) for job in each.jobs.values())
+        by_name = {flow.file_name: flow for flow in self.workflows}
+        found = [workflow]
+        for caller in found:
+            calls = (str(job.data.get("uses", "")) for job in caller.jobs.values())
             called = {os.path.basename(call) for call in calls if call.startswith(("./", "$/"))}
             found += [by_name[name] for name in sorted(called & by_name.keys()) if by_name[name] not in found]
         return found

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from steadyci.core.text import one_line, shorten
 from steadyci.doctor import retry_loops
@@ -18,42 +19,67 @@ _DIFFERENCE = (
 )
 
 
+class _Repeat(NamedTuple):
+    line: int
+    command: str
+    advice: str
+
+
 def find(workflow: Workflow) -> Iterator[Suggestion]:
-    for step in (step for job in workflow.jobs.values() for step in job.steps if not step.command):
+    for step in workflow.steps:
+        if step.command:
+            continue
         if _AFTER_A_FAILURE.search(step.condition) or _TEARDOWN.search(str(step.data.get("name", ""))):
             continue
-        found = []
-        if _RETRY_ACTION.fullmatch(step.uses) and step.text("command"):
-            found = [(step.line, step.text("command"), "Replace the step with this one.")]
-        elif re.search(r"\b(ba)?sh\b", str(step.data.get("shell", "bash"))):
-            first = step.data.line_of("run") + ("\n" in step.script)
-            advice = "Replace the loop with this step, and pass it any variables of the script through `env`."
-            found = [(first + offset, command, advice) for offset, command in retry_loops.find(step.script)]
-        for line, command, advice in found:
-            if not _TEARDOWN.search(command):
-                yield _suggestion(workflow, step, line, command, f"{advice} {_DIFFERENCE}")
+        for repeat in _repeats(step):
+            if not _TEARDOWN.search(repeat.command):
+                yield _suggestion(workflow, step, repeat)
 
 
-def _suggestion(workflow: Workflow, step: WorkflowStep, line: int, command: str, advice: str) -> Suggestion:
+def _repeats(step: WorkflowStep) -> Iterator[_Repeat]:
+    if _RETRY_ACTION.fullmatch(step.uses) and step.text("command"):
+        yield _Repeat(step.line, step.text("command"), "Replace the step with this one.")
+    elif re.search(r"\b(ba)?sh\b", str(step.data.get("shell", "bash"))):
+        first_line = step.data.line_of("run")
+        if "\n" in step.script:  # A block starts below its key.
+            first_line += 1
+        advice = "Replace the loop with this step, and pass it any variables of the script through `env`."
+        for offset, command in retry_loops.find(step.script):
+            yield _Repeat(first_line + offset, command, advice)
+
+
+def _suggestion(workflow: Workflow, step: WorkflowStep, repeat: _Repeat) -> Suggestion:
+    advice = f"{repeat.advice} {_DIFFERENCE}"
     kept = ("if", "continue-on-error", "timeout-minutes")
     before: dict[str, object] = {name: step.data[name] for name in kept if name in step.data}
-    variables = {name: value for name, value in mapping(step.data.get("env")).items() if "${{" in str(value)}
-    written = [str(name) for name in mapping(step.data.get("env")) if name not in variables]
-    if variables:
-        before["env"] = {str(name): str(value) for name, value in variables.items()}
-    if written:  # A value that is written out could be a secret, so it is not repeated.
-        advice += f" Copy {', '.join(written)} from the old step's `env`."
+    env = mapping(step.data.get("env"))
+    if expressions := {str(name): str(value) for name, value in env.items() if "${{" in str(value)}:
+        before["env"] = expressions
+    # A value that is written out could be a secret, so it is not repeated.
+    if written_out := [str(name) for name, value in env.items() if "${{" not in str(value)]:
+        advice += f" Copy {', '.join(written_out)} from the old step's `env`."
     if step.on("continue_on_error"):
         before["continue-on-error"] = step.inputs.get("continue_on_error")
-    timeouts = (step.text(f"timeout_{unit}") + unit[0] for unit in ("minutes", "seconds"))
-    timeout = next((each for each in timeouts if each[:-1]), "")
+    shown = shorten(one_line(repeat.command.replace("\\", " ")), 60)
+    paste = step_text("retry", before, _inputs(step, repeat.command))
+    return Suggestion("retry", workflow.path, repeat.line, f"A retry of `{shown}`", advice, paste)
+
+
+def _inputs(step: WorkflowStep, command: str) -> dict[str, str]:
+    timeout = _timeout(step)
     inputs = {
-        "run": command + "\n" * ("\n" in command),
+        "run": f"{command}\n" if "\n" in command else command,
         "working-directory": str(step.data.get("working-directory", "")),
         "timeout": timeout,
         "retry-on": "outage, timeout" if timeout else "",
         "between": step.text("on_retry_command"),
     }
-    what = f"A retry of `{shorten(one_line(command.replace(chr(92), ' ')), 60)}`"
-    paste = step_text("retry", before, {name: value for name, value in inputs.items() if value})
-    return Suggestion("retry", workflow.path, line, what, advice, paste)
+    return {name: value for name, value in inputs.items() if value}
+
+
+def _timeout(step: WorkflowStep) -> str:
+    if minutes := step.text("timeout_minutes"):
+        return f"{minutes}m"
+    if seconds := step.text("timeout_seconds"):
+        return f"{seconds}s"
+    return ""

@@ -74,8 +74,10 @@ def _repeated(loop: str) -> str:
         return head[1] if says_retry else ""
     if _COUNTED.match(loop) or (says_retry and re.match(r"(while|until)\s+(true|:|\[|\(\(|test)", loop)):
         body = re.split(r"\bdo\b", loop, maxsplit=1)[-1]
-        found = (each[1] for pattern in _IN_BODY for each in pattern.finditer(body))
-        return next((command for command in found if not _QUESTION.search(command)), "")
+        for pattern in _IN_BODY:
+            for command in pattern.findall(body):
+                if not _QUESTION.search(command):
+                    return str(command)
     return ""
 
 

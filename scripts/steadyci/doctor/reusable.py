@@ -23,13 +23,13 @@ def workflows() -> Mapping[str, Workflow]:
     folder = _IN_WHEEL if os.path.isdir(_IN_WHEEL) else _IN_CHECKOUT
     paths = (os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.endswith(".yml"))
     found = (workflow.parse(Fields.read(path), lambda folder: folder == ".steadyci") for path in paths)
-    return {each.file_name: each for each in found if "workflow_call" in each.events}
+    return {flow.file_name: flow for flow in found if "workflow_call" in flow.events}
 
 
 def declared(called: Workflow, section: str) -> dict[str, Map]:
     """Return a workflow's `inputs`, `secrets` or `outputs`."""
     listed = mapping(called.trigger("workflow_call").get(section))
-    return {str(name).lower(): mapping(each) for name, each in listed.items()}
+    return {str(name).lower(): mapping(declaration) for name, declaration in listed.items()}
 
 
 def steps_of(job: WorkflowJob) -> list[WorkflowStep]:
@@ -64,11 +64,15 @@ def refusals(call: WorkflowStep) -> Iterator[str]:
 
 
 def _texts(call: WorkflowStep) -> dict[str, str]:
+    """Return each input of the called workflow, as the call gives it or else by default."""
     called = workflows().get(call.command)
-    return {
-        name: str(each.get("default", "")) if call.inputs.get(name) is None else call.text(name)
-        for name, each in (declared(called, "inputs") if called else {}).items()
-    }
+    if not called:
+        return {}
+    texts = {}
+    for name, declaration in declared(called, "inputs").items():
+        is_given = call.inputs.get(name) is not None
+        texts[name] = call.text(name) if is_given else str(declaration.get("default", ""))
+    return texts
 
 
 def _reachable(call: WorkflowStep) -> Iterator[tuple[WorkflowJob, WorkflowStep, bool]]:
@@ -76,19 +80,26 @@ def _reachable(call: WorkflowStep) -> Iterator[tuple[WorkflowJob, WorkflowStep, 
     called = workflows().get(call.command)
     if not called:
         return
-    types = {name: each.get("type") for name, each in declared(called, "inputs").items()}
-    known = {
-        f"inputs.{name}": text.lower() == "true" if types[name] == "boolean" else text.lower()
-        for name, text in _texts(call).items()
-        if "${{" not in text and types[name] != "number"
-    }
-    off = {
-        name
-        for name, job in called.jobs.items()
-        if conditions.holds(job.condition, "success", known) is False
-    }
-    for job in called.jobs.values():
+    known = _known_inputs(call, called)
+    jobs = called.jobs.values()
+    off = {job.id for job in jobs if conditions.holds(job.condition, "success", known) is False}
+    for job in jobs:
         status: conditions.Status = "skipped" if off & called.upstream(job) else "success"
-        for step in job.steps if conditions.holds(job.condition, status, known) is not False else []:
-            if (runs := conditions.holds(step.condition, "success", known)) is not False:
+        if conditions.holds(job.condition, status, known) is False:
+            continue
+        for step in job.steps:
+            runs = conditions.holds(step.condition, "success", known)
+            if runs is not False:
                 yield job, step, bool(runs)
+
+
+def _known_inputs(call: WorkflowStep, called: Workflow) -> dict[str, object]:
+    """Return the inputs as a condition sees them."""
+    declarations = declared(called, "inputs")
+    known: dict[str, object] = {}
+    for name, text in _texts(call).items():
+        kind = declarations[name].get("type")
+        if "${{" in text or kind == "number":
+            continue
+        known[f"inputs.{name}"] = (text.lower() == "true") if kind == "boolean" else text.lower()
+    return known

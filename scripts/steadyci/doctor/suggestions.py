@@ -37,39 +37,54 @@ class Suggestion(NamedTuple):
     paste: str
 
     def __str__(self) -> str:
-        return f"{self.file}{f':{self.line}' if self.line else ''}: {self.what}."
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{place}: {self.what}."
 
 
 def show(suggestions: Sequence[Suggestion], report: Report, everything: bool) -> None:
     """Write the lines of the first few in full, and each only once under all the places that it is for."""
-    ranked = sorted(suggestions, key=lambda each: _ORDER.index(each.kind))
-    report.output(suggestions=[each._asdict() for each in ranked])
+    ranked = sorted(suggestions, key=lambda suggestion: _ORDER.index(suggestion.kind))
+    report.output(suggestions=[suggestion._asdict() for suggestion in ranked])
     groups = _grouped(ranked)
     if not groups:
         return
     report.heading("Where steadyci can help")
     report.paragraph("In these lines, replace OWNER with the account that hosts steadyci.")
-    for group in groups if everything else groups[:_LEADING]:
-        report.info("")
-        shown = group if everything else group[:_MOST_PLACES]
-        for each in shown:
-            report.paragraph(each)
-        if len(group) > len(shown):
-            report.paragraph(f"There are {len(group) - len(shown)} more like these.")
-        report.info(f"{group[0].advice}\n\n{group[0].paste.rstrip()}")
-    if not everything and (rest := groups[_LEADING:]):
-        report.heading(f"Add --all to see the lines for {plural(len(rest), 'more suggestion')}")
-        for kind in dict.fromkeys(group[0].kind for group in rest):
-            first, *others = (each for group in rest for each in group if each.kind == kind)
-            report.paragraph(f"{first} There are {len(others)} more of its kind." if others else first)
+    in_full = len(groups) if everything else _LEADING
+    for group in groups[:in_full]:
+        _show_group(group, report, most_places=len(group) if everything else _MOST_PLACES)
+    if rest := groups[in_full:]:
+        _mention(rest, report)
+
+
+def _show_group(group: Sequence[Suggestion], report: Report, most_places: int) -> None:
+    report.info("")
+    for suggestion in group[:most_places]:
+        report.paragraph(suggestion)
+    if len(group) > most_places:
+        report.paragraph(f"There are {len(group) - most_places} more like these.")
+    report.info(f"{group[0].advice}\n\n{group[0].paste.rstrip()}")
+
+
+def _mention(groups: Sequence[Sequence[Suggestion]], report: Report) -> None:
+    report.heading(f"Add --all to see the lines for {plural(len(groups), 'more suggestion')}")
+    by_kind: dict[str, list[Suggestion]] = {}
+    for group in groups:
+        by_kind.setdefault(group[0].kind, []).extend(group)
+    for first, *others in by_kind.values():
+        report.paragraph(f"{first} There are {len(others)} more of its kind." if others else first)
 
 
 def _grouped(ranked: Sequence[Suggestion]) -> list[list[Suggestion]]:
     """Charts share the first one's workflow, and so do overlays. Of one kind, the largest group leads."""
     groups: dict[object, list[Suggestion]] = {}
-    for each in ranked:
-        key = each.kind if each.kind in ("chart", "overlay") else (each.advice, each.paste)
-        groups.setdefault(key, []).append(each)
+    for suggestion in ranked:
+        key = (
+            suggestion.kind
+            if suggestion.kind in ("chart", "overlay")
+            else (suggestion.advice, suggestion.paste)
+        )
+        groups.setdefault(key, []).append(suggestion)
     return sorted(groups.values(), key=lambda group: (_ORDER.index(group[0].kind), -len(group)))
 
 
@@ -82,7 +97,9 @@ _StepDumper.add_representer(str, _StepDumper.represent_str)
 
 
 def step_text(action: str, before: Mapping[str, object], inputs: Mapping[str, object]) -> str:
-    step = {**before, "uses": f"{_ACTIONS}/{action}@v1", **({"with": dict(inputs)} if inputs else {})}
+    step = {**before, "uses": f"{_ACTIONS}/{action}@v1"}
+    if inputs:
+        step["with"] = dict(inputs)
     text: str = yaml.dump([step], Dumper=_StepDumper, sort_keys=False, width=10**6, allow_unicode=True)
     return "".join(f"      {line}".rstrip() + "\n" for line in text.splitlines())
 

@@ -100,6 +100,14 @@ class Workflow(NamedTuple):
         """Return the name that `workflow_run` knows it by."""
         return str(self.data.get("name") or f".github/workflows/{self.file_name}")
 
+    @property
+    def steps(self) -> list[WorkflowStep]:
+        return [step for job in self.jobs.values() for step in job.steps]
+
+    @property
+    def ours(self) -> list[WorkflowStep]:
+        return [step for job in self.jobs.values() for step in job.ours]
+
     def trigger(self, event: str) -> Map:
         """Return the settings under an event, which are empty if it has none."""
         return mapping(mapping(_events(self.data)).get(event))
@@ -140,28 +148,28 @@ def _job(document: Fields, jobs: Fields, name: str, is_our_checkout: Callable[[s
 
     def step(fields: Fields) -> WorkflowStep:
         return WorkflowStep(
-            _command(fields.text("uses"), is_our_checkout),
-            str(fields.data.get("id", "")),
-            fields.data.line_of("uses"),
-            str(fields.data.get("if", "")),
-            mapping(fields.data.get("with")),
-            frozenset([*env, *names(fields.data.get("env"))]),
-            fields.data,
+            command=_command(fields.text("uses"), is_our_checkout),
+            id=str(fields.data.get("id", "")),
+            line=fields.data.line_of("uses"),
+            condition=str(fields.data.get("if", "")),
+            inputs=mapping(fields.data.get("with")),
+            env=frozenset([*env, *names(fields.data.get("env"))]),
+            data=fields.data,
         )
 
     whole = step(job)
     return WorkflowJob(
-        str(name),
-        jobs.data.line_of(name),
-        names(job.data.get("needs")),
-        whole.condition,
-        job.data.get("permissions", document.data.get("permissions")),
-        [step(each) for each in job.sections("steps")],
-        str(job.data.get("strategy", "")),
-        job.section("outputs").data,
-        whole if whole.command else None,
-        str(job.data),
-        job.data,
+        id=str(name),
+        line=jobs.data.line_of(name),
+        needs=names(job.data.get("needs")),
+        condition=whole.condition,
+        permissions=job.data.get("permissions", document.data.get("permissions")),
+        steps=[step(fields) for fields in job.sections("steps")],
+        strategy=str(job.data.get("strategy", "")),
+        outputs=job.section("outputs").data,
+        call=whole if whole.command else None,
+        source=str(job.data),
+        data=job.data,
     )
 
 
@@ -169,17 +177,19 @@ def _command(uses: str, is_our_checkout: Callable[[str], bool]) -> str:
     found = re.fullmatch(r"(.*?)(?:/actions/([^/@]+)|/\.github/workflows/([^/@]+))?/?(@.*)?", uses)
     if not found or not uses:
         return ""
-    home = found[1]
+    home, action, called_workflow, _ = found.groups()
     if home.startswith((".", "$")):  # Both `./x` and `$/x` name the repository's own folder.
         ours = is_our_checkout(os.path.normpath(home.replace("$", ".", 1)))
     else:
         ours = home.lower().endswith("/steadyci")
-    return (found[2] or found[3] or ROOT_ACTION) if ours else ""
+    return (action or called_workflow or ROOT_ACTION) if ours else ""
 
 
 def names(value: object) -> list[str]:
     """Return the names in one name, a list or a mapping."""
-    return [str(each) for each in value] if isinstance(value, (list, dict)) else [str(value)] if value else []
+    if isinstance(value, (list, dict)):
+        return [str(name) for name in value]
+    return [str(value)] if value else []
 
 
 def mapping(value: object) -> Map:

@@ -25,7 +25,7 @@ def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command])
         missed = " or ".join(
             ending
             for status, ending in _ENDINGS.items()
-            if not any(_runs(owner, each, job, step, status) for owner, each in cleanups)
+            if not any(_runs(owner, cleanup, job, step, status) for owner, cleanup in cleanups)
         )
         if missed:
             problem = f"This machine has no cleanup that runs after {missed}, so it would bill on."
@@ -37,7 +37,7 @@ def _cleanups(
 ) -> Iterator[tuple[WorkflowJob, WorkflowStep]]:
     """Yield the later cleanups that may be for this machine. A sweep spares the machines of a live run."""
     for step in filter(_has_target, job.steps[job.steps.index(provision) :]):
-        named = [each for each in job.using("brev-provision") if is_for(step, each)]
+        named = [other for other in job.using("brev-provision") if is_for(step, other)]
         if provision in named or not named:
             yield job, step
     for other in workflow.jobs.values():
@@ -57,19 +57,22 @@ def _runs(
         return False
     if owner is job:
         later = job.steps[job.steps.index(provision) + 1 :]
-        known: dict[str, object] = {
-            f"steps.{each.id.lower()}.{field}": status
-            for each in later
-            for field in ("outcome", "conclusion")
-        }
+        known: dict[str, object] = {}
+        for step in later:
+            known[f"steps.{step.id.lower()}.outcome"] = status
+            known[f"steps.{step.id.lower()}.conclusion"] = status
         return conditions.holds(cleanup.condition, status, known) is not False
     known = {f"needs.{name.lower()}.result": status for name in owner.needs if name != job.id}
     known["needs.*.result"] = [status]
     job_runs = conditions.holds(owner.condition, status, known)
-    return False not in (job_runs, conditions.holds(cleanup.condition, "success", known))
+    step_runs = conditions.holds(cleanup.condition, "success", known)
+    return job_runs is not False and step_runs is not False
 
 
 def is_for(step: WorkflowStep, provision: WorkflowStep) -> bool:
     """Return whether a step names the machine of a provision in its own job."""
-    by_output = f"steps.{provision.id}.".lower() in (step.text("lease-file") + step.text("name")).lower()
-    return by_output or "" != step.text("lease-file") == provision.text("lease-file")
+    path = step.text("lease-file")
+    if path and path == provision.text("lease-file"):
+        return True
+    its_outputs = f"steps.{provision.id}.".lower()
+    return its_outputs in path.lower() or its_outputs in step.text("name").lower()

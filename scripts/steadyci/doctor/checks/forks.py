@@ -1,7 +1,7 @@
 """Finds a fork's code on a runner that holds the repository's secrets."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from steadyci.core.command import Command
 from steadyci.doctor import conditions
@@ -30,35 +30,45 @@ _FROM_A_FORK = {
 
 
 def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake]:
-    has_key = "BREV_API_KEY" in f"{job.source} {workflow.data.get('env')}" or any(
-        step.text("api-key") or commands[step.command].needs.brev_key in ("read", "write")
-        for step in job.ours
-        if step.command in commands
-    )
-    if not (has_key or job.using("kwok-test")):
+    if _has_brev_key(workflow, job, commands):
+        prize = "the Brev key"
+        fix = "Let only the machine fetch it, as in examples/workflows/brev-forks.yml."
+    elif job.using("kwok-test"):
+        prize = "the job's token and secrets"
+        fix = "Use pull_request, as kwok-test needs no secret."
+    else:
         return
     chain = [job, *(workflow.jobs[name] for name in workflow.upstream(job))]
+    # A job that runs whatever became of those before it is not held back by their conditions.
+    guarding = chain if conditions.holds(job.condition, "skipped") is False else [job]
+    has_environment = any("environment" in link.data for link in chain)
     for step in job.steps:
         if not _fetches_fork(workflow, job, step):
             continue
-        # A job that runs whatever became of those before it is not held back by their conditions.
-        held_back = conditions.holds(job.condition, "skipped") is False
-        guards = [step.condition, *(each.condition for each in (chain if held_back else [job]))]
-        for event in (each for each in _EVENTS if each in workflow.events):
-            known = {**_FROM_A_FORK, "github.event_name": event}
-            if any(conditions.holds(each, "success", known) is False for each in guards):
-                continue
-            approved = any("environment" in each.data for each in chain) or _APPROVAL.search(" ".join(guards))
-            prize = "the Brev key" if has_key else "the job's token and secrets"
-            yield Mistake(
-                step.line,
-                f"Under {event}, this step can fetch a fork's code, which could then take {prize}.",
-                "Let only the machine fetch it, as in examples/workflows/brev-forks.yml."
-                if has_key
-                else "Use pull_request, as kwok-test needs no secret.",
-                "warning" if approved else "error",
-            )
-            break
+        guards = [step.condition, *(link.condition for link in guarding)]
+        if event := _event_that_passes(workflow, guards):
+            is_approved = has_environment or _APPROVAL.search(" ".join(guards))
+            problem = f"Under {event}, this step can fetch a fork's code, which could then take {prize}."
+            yield Mistake(step.line, problem, fix, "warning" if is_approved else "error")
+
+
+def _has_brev_key(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command]) -> bool:
+    if "BREV_API_KEY" in f"{job.source} {workflow.data.get('env')}":
+        return True
+    steps = [step for step in job.ours if step.command in commands]
+    return any(
+        step.text("api-key") or commands[step.command].needs.brev_key in ("read", "write") for step in steps
+    )
+
+
+def _event_that_passes(workflow: Workflow, guards: Sequence[str]) -> str:
+    """Return the first event that a fork can start and that none of these conditions stops, or nothing."""
+    for event in _EVENTS:
+        known = {**_FROM_A_FORK, "github.event_name": event}
+        is_stopped = any(conditions.holds(guard, "success", known) is False for guard in guards)
+        if event in workflow.events and not is_stopped:
+            return event
+    return ""
 
 
 def _fetches_fork(workflow: Workflow, job: WorkflowJob, step: WorkflowStep) -> bool:
@@ -69,6 +79,8 @@ def _fetches_fork(workflow: Workflow, job: WorkflowJob, step: WorkflowStep) -> b
         text = f"{step.text('ref')} {step.text('repository')}"
     else:
         text = " ".join(found[0] for found in _GIT.finditer(script))
-    variables = {k: v for each in (workflow, job, step) for k, v in mapping(each.data.get("env")).items()}
+    variables: dict[object, object] = {}
+    for scope in (workflow, job, step):
+        variables.update(mapping(scope.data.get("env")))
     used = [str(variables.get(name, "")) for name in re.findall(r"(?:\benv\.|\$\{?)(\w+)", text)]
     return bool(_FORKS_CODE.search(" ".join([text, *used])))

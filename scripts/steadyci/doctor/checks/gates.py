@@ -25,9 +25,11 @@ def check(workflow: Workflow) -> Iterator[Mistake]:
             "This workflow has no gate, and GitHub counts a skipped job as passed.",
             "Add a job with `if: always()` that needs the others and uses the gate action, and require it.",
         )
+    if not gates:
+        return
     for gate in gates:
         yield from _escapes(workflow, gate)
-    for job in counted if gates else []:
+    for job in counted:
         is_after_gate = any(gate.id in (job.id, *workflow.upstream(job)) for gate in gates)
         if not is_after_gate and not any(job.id in gate.needs for gate in gates):
             problem = f"The gate does not count the job {job.id}."

@@ -33,7 +33,7 @@ def check(job: WorkflowJob, commands: Mapping[str, Command], validate: Validate)
         yield from problems
         if not problems:  # A misspelt input would show again, as one that is missing.
             yield from _together(job, step, command, validate)
-        outputs = [each.name for each in command.all_outputs]
+        outputs = [output.name for output in command.all_outputs]
         used = re.findall(rf"\bsteps\.{re.escape(step.id)}\.outputs\.([\w-]+)", job.source)
         for name in dict.fromkeys(used):
             if name.lower() not in outputs:
@@ -43,32 +43,32 @@ def check(job: WorkflowJob, commands: Mapping[str, Command], validate: Validate)
 def values(step: WorkflowStep, command: Command) -> dict[str, Any]:
     """Return the inputs as the command parses them. One that is an expression or unusable is left out."""
     found = {}
-    for each in command.inputs:
-        if (text := step.literal(each.name)) is not None:
+    for declared in command.inputs:
+        if (text := step.literal(declared.name)) is not None:
             with contextlib.suppress(ValueError):
-                found[each.name] = each.parse(text or each.default)
+                found[declared.name] = declared.parse(text or declared.default)
     return found
 
 
 def _inputs(step: WorkflowStep, command: Command) -> Iterator[Mistake]:
-    declared = {each.name: each for each in command.inputs}
+    by_name = {declared.name: declared for declared in command.inputs}
     for key, value in step.inputs.items():
         name, line = str(key), step.inputs.line_of(key)
-        each = declared.get(name.lower())
-        if not each:
-            yield Mistake(line, f"{step.command} has no input {name}.", suggest(name, declared))
+        declared = by_name.get(name.lower())
+        if not declared:
+            yield Mistake(line, f"{step.command} has no input {name}.", suggest(name, by_name))
         elif isinstance(value, (list, dict)):
             yield _not_text(line, name)
-        elif step.literal(name) and each.secret:
+        elif step.literal(name) and declared.secret:
             yield _written_out(line, f"input {name}")
         elif text := step.literal(name):
             try:
-                each.parse(text)
+                declared.parse(text)
             except ValueError as error:
                 yield Mistake(line, f"The input {name} is not usable: {error}.", "Correct it.")
-    for name, each in declared.items():
-        if each.required and not step.text(name):
-            yield _missing(step.line, step.called or step.command, name)
+    for declared in command.inputs:
+        if declared.required and not step.text(declared.name):
+            yield _missing(step.line, step.called or step.command, declared.name)
 
 
 def _together(
@@ -78,9 +78,12 @@ def _together(
         inputs = mapping(None)
         inputs.update(step.inputs, needs=json.dumps({name: {"result": "success"} for name in job.needs}))
         step = step._replace(inputs=inputs)
-    given = frozenset(each.name for each in command.inputs if step.text(each.name) not in ("", each.default))
-    secrets = {each.name: "hidden" for each in command.inputs if each.secret and each.name in given}
-    for fault in validate(command, values(step, command) | secrets, given):
+    given = [
+        declared for declared in command.inputs if step.text(declared.name) not in ("", declared.default)
+    ]
+    secrets = {declared.name: "hidden" for declared in given if declared.secret}
+    given_names = frozenset(declared.name for declared in given)
+    for fault in validate(command, values(step, command) | secrets, given_names):
         yield Mistake(step.line, *split_fix(fault.message))
 
 
@@ -100,8 +103,8 @@ def _call(job: WorkflowJob, call: WorkflowStep) -> Iterator[Mistake]:
             yield _not_text(line, name)
         elif kind in _TYPES and call.literal(name) and type(value) not in _TYPES[kind]:
             yield Mistake(line, f"The input {name} must be a {kind}.", "Write one, without quotes.")
-    for name, each in declared.items():
-        if each.get("required") and not call.text(name):
+    for name, declaration in declared.items():
+        if declaration.get("required") and not call.text(name):
             yield _missing(call.line, call.command, name)
     for message in reusable.refusals(call):
         yield Mistake(call.line, *split_fix(message))

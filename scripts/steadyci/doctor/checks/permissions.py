@@ -8,32 +8,34 @@ from steadyci.doctor import reusable
 from steadyci.doctor.finding import Mistake
 from steadyci.doctor.workflow import WorkflowJob, WorkflowStep, mapping
 
-_LEVELS = ("none", "read", "write")
-
 
 def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake]:
-    def granted(scope: str) -> int:
-        level = job.permissions.get(scope) if isinstance(job.permissions, dict) else job.permissions
-        return next((number for number, name in enumerate(_LEVELS) if level in (name, f"{name}-all")), 0)
-
     for step in job.ours:
         needed = of_call(step, commands) if job.call else of_step(step, commands)
-        missing = [
-            f"`{scope}: {level}`" for scope, level in needed.items() if granted(scope) < _LEVELS.index(level)
-        ]
-        if missing:
-            lacks = "sets no permissions, so it may lack" if job.permissions is None else "lacks"
-            yield Mistake(
-                step.line,
-                f"The job {job.id} {lacks} what {step.command} needs.",
-                f"Add to its `permissions:` {', '.join(missing)}.",
-                "warning" if job.permissions is None else "error",
-            )
+        missing = [f"`{scope}: {level}`" for scope, level in needed.items() if not _grants(job, scope, level)]
+        if not missing:
+            continue
+        fix = f"Add to its `permissions:` {', '.join(missing)}."
+        if job.permissions is None:
+            problem = f"The job {job.id} sets no permissions, so it may lack what {step.command} needs."
+            yield Mistake(step.line, problem, fix, "warning")
+        else:
+            yield Mistake(step.line, f"The job {job.id} lacks what {step.command} needs.", fix)
+
+
+def _grants(job: WorkflowJob, scope: str, needed: str) -> bool:
+    if needed == "none":
+        return True
+    granted = job.permissions.get(scope) if isinstance(job.permissions, dict) else job.permissions
+    return granted in ("write", "write-all", needed, f"{needed}-all")
 
 
 def of_reusable_workflow(commands: Mapping[str, Command], name: str) -> dict[str, str]:
     """Return what a call with no inputs needs."""
-    return of_call(WorkflowStep(name, "", 0, "", mapping(None), frozenset()), commands)
+    return of_call(
+        WorkflowStep(command=name, id="", line=0, condition="", inputs=mapping(None), env=frozenset()),
+        commands,
+    )
 
 
 def of_call(call: WorkflowStep, commands: Mapping[str, Command]) -> dict[str, str]:
@@ -44,7 +46,7 @@ def of_call(call: WorkflowStep, commands: Mapping[str, Command]) -> dict[str, st
     called = reusable.workflows().get(call.command)
     asked = [mapping(job.permissions) for job in called.jobs.values()] if called else []
     inherited = [of_step(step, commands) for job, step in reusable.expand(call) if job.permissions is None]
-    return _highest(pair for each in (*asked, *inherited) for pair in each.items())
+    return _highest(pair for levels in (*asked, *inherited) for pair in levels.items())
 
 
 def of_step(step: WorkflowStep, commands: Mapping[str, Command]) -> dict[str, str]:
@@ -52,7 +54,7 @@ def of_step(step: WorkflowStep, commands: Mapping[str, Command]) -> dict[str, st
     if own_token or step.command not in commands:
         return {}
     declared = commands[step.command].needs.permissions
-    needed = _highest((each.scope, each.level) for each in declared if not each.when or step.on(each.when))
+    needed = _highest((scope, level) for scope, level, when in declared if not when or step.on(when))
     return dict.fromkeys(needed, "read") if step.is_dry_run else needed
 
 

@@ -1,7 +1,7 @@
 """Checks that the steps before one of ours supply the files and the key that it needs."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from steadyci.core import parse
 from steadyci.core.command import Command
@@ -25,16 +25,18 @@ def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake
         if _reads_files(step, needs.checkout) and not any(map(_may_write_files, earlier)):
             problem = f"{step.command} reads files, and nothing checked them out."
             yield Mistake(step.line, problem, "Add actions/checkout before it.")
-        exported = any(
-            each.command == "brev-login" and (each.on("export") or not each.text("export"))
-            for each in earlier
-        )
-        mentioned = "BREV_API_KEY" in step.env or (
-            "BREV_API_KEY" in job.source and "GITHUB_ENV" in job.source
-        )
-        if needs.brev_key in ("read", "write") and not (step.text("api-key") or exported or mentioned):
+        if needs.brev_key in ("read", "write") and not _may_get_key(job, step, earlier):
             fix = "Add `api-key: ${{ secrets.BREV_API_KEY }}`."
             yield Mistake(step.line, f"{step.command} gets no Brev key.", fix)
+
+
+def _may_get_key(job: WorkflowJob, step: WorkflowStep, earlier: Sequence[WorkflowStep]) -> bool:
+    if step.text("api-key") or "BREV_API_KEY" in step.env:
+        return True
+    if "BREV_API_KEY" in job.source and "GITHUB_ENV" in job.source:
+        return True
+    logins = [login for login in earlier if login.command == "brev-login"]
+    return any(login.on("export") or not login.text("export") for login in logins)
 
 
 def _reads_files(step: WorkflowStep, checkout: bool | str) -> bool:
@@ -49,6 +51,6 @@ def _reads_files(step: WorkflowStep, checkout: bool | str) -> bool:
 def _may_write_files(step: WorkflowStep) -> bool:
     if step.script:
         joined = step.script.replace("\\\n", " ")
-        parts = (each.strip() for each in re.split(r"&&|[;|\n]", re.sub(r"(?m)^\s*#.*", "", joined)))
-        return not all(_TOOL_COMMAND.fullmatch(each) for each in parts if each)
+        parts = (part.strip() for part in re.split(r"&&|[;|\n]", re.sub(r"(?m)^\s*#.*", "", joined)))
+        return not all(_TOOL_COMMAND.fullmatch(part) for part in parts if part)
     return bool(step.text("download")) if step.command else not _TOOL_ACTION.fullmatch(step.uses)

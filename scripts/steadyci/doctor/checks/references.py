@@ -40,7 +40,8 @@ def check(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
     yield from _dangling_steps(job)
     yield from _dangling_jobs(workflow, job)
     yield from _runner(workflow, job)
-    yield from _matrix(workflow, job)
+    yield from _matrix_of_text(workflow, job)
+    yield from _empty_matrix(workflow, job)
     for step in job.ours:
         from_elsewhere = any(use.output == "lease_file" for use in uses(workflow, step.text("lease-file")))
         if from_elsewhere and job.is_hosted and not step.text("name"):
@@ -50,19 +51,23 @@ def check(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
 
 def _dangling_steps(job: WorkflowJob) -> Iterator[Mistake]:
     """GitHub reads a reference to nothing as empty text."""
-    for number, step in enumerate(job.steps):
-        earlier = [each.id.lower() for each in job.steps[:number] if each.id]
-        for name, _ in _OF_STEP.findall(f"{step.inputs} {step.condition}" if step.command else ""):
-            if name.lower() not in earlier:
-                yield Mistake(
-                    step.line, f"No step before this one has the id {name}.", suggest(name, earlier)
-                )
-    ids = [each.id.lower() for each in job.steps if each.id]
-    for key, value in job.outputs.items() if job.ours else ():
-        for name, _ in _OF_STEP.findall(str(value)):
-            if name.lower() not in ids:
-                line = job.outputs.line_of(key)
-                yield Mistake(line, f"No step of the job {job.id} has the id {name}.", suggest(name, ids))
+    if not job.ours:
+        return
+    ids: list[str] = []
+    for step in job.steps:
+        if step.command:
+            for name in _unknown_ids(f"{step.inputs} {step.condition}", ids):
+                yield Mistake(step.line, f"No step before this one has the id {name}.", suggest(name, ids))
+        if step.id:
+            ids.append(step.id.lower())
+    for key, value in job.outputs.items():
+        for name in _unknown_ids(str(value), ids):
+            line = job.outputs.line_of(key)
+            yield Mistake(line, f"No step of the job {job.id} has the id {name}.", suggest(name, ids))
+
+
+def _unknown_ids(text: str, ids: list[str]) -> list[str]:
+    return [name for name, _ in _OF_STEP.findall(text) if name.lower() not in ids]
 
 
 def _dangling_jobs(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
@@ -71,9 +76,8 @@ def _dangling_jobs(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
         if not (source and source.ours):
             continue
         called = reusable.workflows().get(source.call.command) if source.call else None
-        outputs = [
-            str(each).lower() for each in (reusable.declared(called, "outputs") if called else source.outputs)
-        ]
+        declared = reusable.declared(called, "outputs") if called else source.outputs
+        outputs = [str(key).lower() for key in declared]
         if name.lower() not in map(str.lower, job.needs):
             problem = f"The job {job.id} reads an output of {name}, which it does not need."
             yield Mistake(job.line, problem, f"Add {name} to its `needs`.")
@@ -97,13 +101,17 @@ def _runner(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
             yield Mistake(line, "The output label is plain text, not JSON.", "Remove `fromJSON`.")
 
 
-def _matrix(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
+def _matrix_of_text(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
     matrix = mapping(job.data.get("strategy")).get("matrix")
-    for axis in matrix.values() if isinstance(matrix, dict) else [matrix]:
-        for use in uses(workflow, axis if isinstance(axis, str) else ""):
-            if "fromjson" not in str(axis).lower():
+    axes = matrix.values() if isinstance(matrix, dict) else [matrix]
+    for axis in axes:
+        if isinstance(axis, str) and "fromjson" not in axis.lower():
+            for use in uses(workflow, axis):
                 problem = f"The matrix of {job.id} gets text where it needs a list."
                 yield Mistake(job.line, problem, f"Write `${{{{ fromJSON({use.reference}) }}}}`.")
+
+
+def _empty_matrix(workflow: Workflow, job: WorkflowJob) -> Iterator[Mistake]:
     for use in uses(workflow, job.strategy):
         if not (kind := re.match(r"tier\d(?=_)|canaries", use.output)):
             continue

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from steadyci.doctor import conditions
 from steadyci.doctor.checks import references
 from steadyci.doctor.finding import Mistake, WorkflowFinding, suggest
-from steadyci.doctor.repository import Repository
+from steadyci.doctor.repository import Repository, Usage
 from steadyci.doctor.workflow import ROOT_ACTION, Workflow, WorkflowJob, WorkflowStep
 from steadyci.triage.classify.jobs import is_listed
 
@@ -27,41 +27,51 @@ _FAILS = re.compile(
 
 
 def check(repository: Repository) -> Iterator[WorkflowFinding]:
+    yield from _unknown_workflows(repository)
     rescues = repository.acting("run-rescue")
-    for usage in repository.using("run-rescue", "queue-watch", "triage"):
-        for name in usage.values.get("workflows") or ():
-            if name not in repository.file_names:
-                problem = (
-                    f"{usage.step.called or usage.step.command} lists {name}, and there is no such workflow."
-                )
-                yield usage.error(problem, suggest(name, repository.file_names), "workflows")
-    if not rescues or any("workflows" not in each.values for each in rescues):
+    if not rescues or any("workflows" not in rescue.values for rescue in rescues):
         return
     for workflow in repository.workflows:
-        its_rescues = [each for each in rescues if workflow.file_name in each.values["workflows"]]
+        its_rescues = [rescue for rescue in rescues if workflow.file_name in rescue.values["workflows"]]
         if not its_rescues:
             yield from _unlisted(repository, workflow)
-        elif all("summary-jobs" in each.values for each in its_rescues):
-            listed = [name for each in its_rescues for name in each.values["summary-jobs"]]
-            for part in repository.parts(workflow):
-                # The run's page puts the calling job's name before that of a called job.
-                names = listed if part is workflow else [name.rpartition("/")[2].strip() for name in listed]
-                for job in part.jobs.values():
-                    yield from (problem.in_file(part.path) for problem in _blockers(job, names))
-        if any(each.values.get("rerun-all-jobs") is False for each in its_rescues):
+        elif all("summary-jobs" in rescue.values for rescue in its_rescues):
+            yield from _missing_summary_jobs(repository, workflow, its_rescues)
+        if any(rescue.values.get("rerun-all-jobs") is False for rescue in its_rescues):
             for part in repository.parts(workflow):
                 yield from (problem.in_file(part.path) for problem in _one_use_runners(part))
+
+
+def _unknown_workflows(repository: Repository) -> Iterator[WorkflowFinding]:
+    for usage in repository.using("run-rescue", "queue-watch", "triage"):
+        user = usage.step.called or usage.step.command
+        for name in usage.values.get("workflows") or ():
+            if name not in repository.file_names:
+                problem = f"{user} lists {name}, and there is no such workflow."
+                yield usage.error(problem, suggest(name, repository.file_names), "workflows")
+
+
+def _missing_summary_jobs(
+    repository: Repository, workflow: Workflow, rescues: Sequence[Usage]
+) -> Iterator[WorkflowFinding]:
+    listed = [name for rescue in rescues for name in rescue.values["summary-jobs"]]
+    for part in repository.parts(workflow):
+        # The run's page puts the calling job's name before that of a called job.
+        names = listed if part is workflow else [name.rpartition("/")[2].strip() for name in listed]
+        for job in part.jobs.values():
+            yield from (problem.in_file(part.path) for problem in _blockers(job, names))
 
 
 def _unlisted(repository: Repository, workflow: Workflow) -> Iterator[WorkflowFinding]:
     """A workflow that is only started by hand has a person to run it again."""
     rescues = repository.acting("run-rescue")
-    is_misspelt = any(set(each.values["workflows"]) - set(repository.file_names) for each in rescues)
-    if is_misspelt or not set(workflow.events) - {"workflow_dispatch", "workflow_call"}:
+    is_misspelt = any(set(rescue.values["workflows"]) - set(repository.file_names) for rescue in rescues)
+    if is_misspelt or set(workflow.events) <= {"workflow_dispatch", "workflow_call"}:
         return
-    parts = [each.path for each in repository.parts(workflow)]
-    for usage in [each for each in repository.using(*_WORTH_A_RESCUE) if each.workflow.path in parts][:1]:
-        yield usage.warning(
+    paths = [part.path for part in repository.parts(workflow)]
+    exposed = [usage for usage in repository.using(*_WORTH_A_RESCUE) if usage.workflow.path in paths]
+    if exposed:
+        yield exposed[0].warning(
             f"No rescue lists {workflow.file_name}, so a run of it that an outage fails stays red.",
             f"Add it to the input workflows in {rescues[0].workflow.file_name}.",
         )
@@ -70,16 +80,16 @@ def _unlisted(repository: Repository, workflow: Workflow) -> Iterator[WorkflowFi
 def _one_use_runners(workflow: Workflow) -> Iterator[Mistake]:
     """See https://github.com/machulav/ec2-github-runner/issues/237."""
     for job in workflow.jobs.values():
-        for name in _FROM_JOB.findall(references.runs_on(job))[:1]:
-            earlier = workflow.jobs.get(name)
-            if earlier and not earlier.using("runner-select") and _STARTS_RUNNER.search(earlier.source):
-                yield Mistake(
-                    job.line,
-                    f"The job {job.id} needs the runner that the job {name} starts, so no runner takes it "
-                    "when it is re-run alone.",
-                    "Set the rescue's input rerun-all-jobs to true.",
-                    "warning",
-                )
+        reference = _FROM_JOB.search(references.runs_on(job))
+        earlier = workflow.jobs.get(reference[1]) if reference else None
+        if earlier and not earlier.using("runner-select") and _STARTS_RUNNER.search(earlier.source):
+            yield Mistake(
+                job.line,
+                f"The job {job.id} needs the runner that the job {earlier.id} starts, so no runner takes it "
+                "when it is re-run alone.",
+                "Set the rescue's input rerun-all-jobs to true.",
+                "warning",
+            )
 
 
 def _blockers(job: WorkflowJob, listed: Sequence[str]) -> Iterator[Mistake]:
@@ -94,8 +104,10 @@ def _blockers(job: WorkflowJob, listed: Sequence[str]) -> Iterator[Mistake]:
             f"If it tests nothing itself, add `{_pattern(name)}` to the rescue's input summary-jobs.",
             "warning",
         )
-    for step in (each for each in steps if not _is_listed(_step_name(each), listed)):
-        follows_ours = any(each.command for each in job.steps[: job.steps.index(step)])
+    for step in steps:
+        if _is_listed(_step_name(step), listed):
+            continue
+        follows_ours = any(earlier.command for earlier in job.steps[: job.steps.index(step)])
         needs_files = step.uses == "actions/upload-artifact" and step.text("if-no-files-found") == "error"
         if follows_ours and needs_files and conditions.holds(step.condition, "failure"):
             yield Mistake(
@@ -108,24 +120,26 @@ def _blockers(job: WorkflowJob, listed: Sequence[str]) -> Iterator[Mistake]:
 
 def _fails_with_others(job: WorkflowJob, step: WorkflowStep) -> bool:
     results = [f"needs.{name.lower()}.result" for name in job.needs]
-    failures = ({each: "failure", "needs.*.result": ["failure"]} for each in results)
-    if not any(
-        conditions.holds(job.condition, "failure", known) is not False
-        and conditions.holds(step.condition, "success", known) is not False
-        for known in failures
-    ):
+    if not any(_may_run_after_failure_of(result, job, step) for result in results):
         return False
     if step.uses == "re-actors/alls-green":
         return True
-    passed = dict.fromkeys(results, "success")
-    only_after_failure = conditions.holds(job.condition, "success", passed) is False or _RESULTS.search(
-        job.condition
-    )
     script = step.script or step.text("script")
+    if not _FAILS.search(script):
+        return False
+    skips_a_pass = conditions.holds(job.condition, "success", dict.fromkeys(results, "success")) is False
+    only_after_failure = skips_a_pass or _RESULTS.search(job.condition)
     lines = filter(None, map(str.strip, script.splitlines()))
-    if only_after_failure and all(re.fullmatch(r"echo .*|exit \d+|false", each) for each in lines):
-        return bool(_FAILS.search(script))
-    return bool(_RESULTS.search(f"{step.data} {job.data.get('env')}") and _FAILS.search(script))
+    if only_after_failure and all(re.fullmatch(r"echo .*|exit \d+|false", line) for line in lines):
+        return True
+    return bool(_RESULTS.search(f"{step.data} {job.data.get('env')}"))
+
+
+def _may_run_after_failure_of(result: str, job: WorkflowJob, step: WorkflowStep) -> bool:
+    known = {result: "failure", "needs.*.result": ["failure"]}
+    job_runs = conditions.holds(job.condition, "failure", known)
+    step_runs = conditions.holds(step.condition, "success", known)
+    return job_runs is not False and step_runs is not False
 
 
 def _step_name(step: WorkflowStep) -> str:
@@ -140,5 +154,5 @@ def _pattern(name: str) -> str:
 def _is_listed(name: str, listed: Sequence[str]) -> bool:
     """Only a run knows a name with an expression in it, so a listed name that could be it counts."""
     return is_listed(name, listed) or (
-        "${{" in name and any(is_listed(each, [_pattern(name)]) for each in listed)
+        "${{" in name and any(is_listed(entry, [_pattern(name)]) for entry in listed)
     )

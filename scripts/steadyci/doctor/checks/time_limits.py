@@ -14,7 +14,8 @@ _LIMITS = ("timeout", "stay", "deadline", "wait")
 
 
 def check(job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake]:
-    for owner, step in reusable.expand(job.call) if job.call else ((job, each) for each in job.ours):
+    owned_steps = reusable.expand(job.call) if job.call else [(job, step) for step in job.ours]
+    for owner, step in owned_steps:
         if step.command not in commands:
             continue
         values = interface.values(step, commands[step.command])

@@ -16,12 +16,13 @@ def check(repository: Repository) -> Iterator[WorkflowFinding]:
     if len(repository.workflows) < len(repository.file_names):
         return  # One that could not be read may have any name.
     for workflow in repository.workflows:
-        usages = [each for each in repository.usages if each.workflow is workflow]
+        usages = [usage for usage in repository.usages if usage.workflow is workflow]
         if usages and "workflow_run" in workflow.events:
             problems = list(_wrong_names(workflow, repository.workflows))
-            for usage in [] if problems else usages:
-                problems += _unheard(usage, repository.workflows)
-            yield from (each.in_file(workflow.path) for each in problems)
+            if not problems:
+                for usage in usages:
+                    problems += _unheard(usage, repository.workflows)
+            yield from (problem.in_file(workflow.path) for problem in problems)
 
 
 def _matches(pattern: str, name: str, flags: int = 0) -> bool:
@@ -45,17 +46,17 @@ def _wrong_names(workflow: Workflow, workflows: list[Workflow]) -> Iterator[Mist
     trigger = workflow.trigger("workflow_run")
     line = trigger.line_of("workflows")
     for pattern in names(trigger.get("workflows")):
-        known = [*_GITHUBS_OWN, *(each.name for each in workflows)]
+        known = [*_GITHUBS_OWN, *(flow.name for flow in workflows)]
         if pattern.startswith("!") or any(_matches(pattern, name) for name in known):
             continue
-        meant = [each.name for each in workflows if pattern in (each.name, each.file_name, each.path)]
-        near = [each.name for each in workflows if _matches(pattern, each.name, re.IGNORECASE)]
+        meant = [flow.name for flow in workflows if pattern in (flow.name, flow.file_name, flow.path)]
+        near = [flow.name for flow in workflows if _matches(pattern, flow.name, re.IGNORECASE)]
         problem = f"workflow_run names {pattern!r}, which matches no workflow's `name`."
         if meant or near:
             fix = f"Write '{_escape((meant or near)[0])}'."
             yield Mistake(line, problem, fix, "error" if meant else "warning")
         else:
-            yield Mistake(line, problem, suggest(pattern, [each.name for each in workflows]))
+            yield Mistake(line, problem, suggest(pattern, [flow.name for flow in workflows]))
 
 
 def _unheard(usage: Usage, workflows: list[Workflow]) -> Iterator[Mistake]:
@@ -63,20 +64,22 @@ def _unheard(usage: Usage, workflows: list[Workflow]) -> Iterator[Mistake]:
         return
     trigger = usage.workflow.trigger("workflow_run")
     patterns = names(trigger.get("workflows"))
-    for each in workflows:
-        is_listed = each.file_name in (usage.values.get("workflows") or ())
-        if is_listed and patterns and not any(_matches(pattern, each.name) for pattern in patterns):
+    for flow in workflows:
+        is_listed = flow.file_name in (usage.values.get("workflows") or ())
+        if is_listed and patterns and not any(_matches(pattern, flow.name) for pattern in patterns):
             yield Mistake(
                 trigger.line_of("workflows"),
-                f"workflow_run does not name {each.file_name}, so its runs wait for a schedule.",
-                f"Add '{_escape(each.name)}' to its `workflows`.",
+                f"workflow_run does not name {flow.file_name}, so its runs wait for a schedule.",
+                f"Add '{_escape(flow.name)}' to its `workflows`.",
                 "warning",
             )
     if usage.step.command == "run-rescue":
         wanted, what = ["completed"], "a failed run"
+    elif usage.values.get("stay"):
+        wanted, what = ["requested", "in_progress"], "a stuck job"
     else:
-        wanted, what = ["requested", "in_progress"] if usage.values.get("stay") else [], "a stuck job"
+        return
     types = names(trigger.get("types"))
-    if types and (missing := [each for each in wanted if each not in types]):
+    if types and (missing := [name for name in wanted if name not in types]):
         problem = f"With these types, {what} waits for a schedule."
         yield Mistake(trigger.line_of("types"), problem, f"Add {' and '.join(missing)}.", "warning")

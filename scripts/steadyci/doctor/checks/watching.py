@@ -7,19 +7,19 @@ from steadyci.core.errors import Failed
 from steadyci.doctor.checks import references
 from steadyci.doctor.finding import Mistake, WorkflowFinding, split_fix, suggest
 from steadyci.doctor.repository import Repository, Usage
-from steadyci.doctor.workflow import mapping
 from steadyci.runners.routes import Routes
 
 _EXAMPLE = "examples/workflows/runner-watch.yml"
 
 
 def check(repository: Repository) -> Iterator[WorkflowFinding]:
-    for usage in [] if repository.using("queue-watch") else repository.using("runner-select")[:1]:
+    selections = repository.using("runner-select")
+    if selections and not repository.using("queue-watch"):
         problem = "No workflow runs queue-watch, so runner-select will never see a stall."
-        yield usage.warning(problem, f"Copy {_EXAMPLE}.")
+        yield selections[0].warning(problem, f"Copy {_EXAMPLE}.")
     watches = repository.acting("queue-watch")
-    for usage in [] if any(map(_has_canary, watches)) else watches[:1]:
-        yield usage.error(
+    if watches and not any(map(_has_canary, watches)):
+        yield watches[0].error(
             "No job runs on the watch's canaries, so a stalled label is never seen to recover.",
             f"Call watch.yml as {_EXAMPLE} does, or add a job whose runs-on is a matrix of that output.",
         )
@@ -50,7 +50,7 @@ def against_routes(usage: Usage, table: Routes) -> Iterator[WorkflowFinding]:
 
 def _distinctive(labels: list[str]) -> set[str]:
     """Leave out the labels that GitHub gives every self-hosted runner, unless there are no others."""
-    found = {each.lower() for each in labels if each}
+    found = {label.lower() for label in labels if label}
     return found - {"self-hosted", "linux", "x64"} or found
 
 
@@ -74,18 +74,19 @@ def _selection(usage: Usage, table: Routes) -> Iterator[WorkflowFinding]:
     several = [route.name for route in table.pools[pool] if len(route.labels) > 1]
     for job in usage.workflow.jobs.values():
         used = references.uses(usage.workflow, references.runs_on(job))
-        if several and {each.output for each in used if each.step is usage.step} == {"label"}:
+        if several and {use.output for use in used if use.step is usage.step} == {"label"}:
             problem = f"The job {job.id} runs on the output label, which is empty for the route {several[0]}."
             yield usage.error(problem, "Use the output runs_on, with `fromJSON`.")
 
 
 def _has_canary(watch: Usage) -> bool:
-    if watch.step.called:
+    hands_outputs_on = watch.workflow.trigger("workflow_call").get("outputs")
+    if watch.step.called or hands_outputs_on:
         return True
-    handed_on = mapping(watch.workflow.trigger("workflow_call")).get("outputs")
-    return bool(handed_on) or any(
-        use.output == "canaries"
-        and re.search(r"\bmatrix\.", f"{job.data.get('runs-on')} {job.data.get('with')}")
-        for job in watch.workflow.jobs.values()
-        for use in references.uses(watch.workflow, job.strategy)
-    )
+    for job in watch.workflow.jobs.values():
+        takes_canaries = any(
+            use.output == "canaries" for use in references.uses(watch.workflow, job.strategy)
+        )
+        if takes_canaries and re.search(r"\bmatrix\.", f"{job.data.get('runs-on')} {job.data.get('with')}"):
+            return True
+    return False
