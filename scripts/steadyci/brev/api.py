@@ -81,10 +81,11 @@ class BrevApi:
         rows = _read(self.http, "BREV_API_URL", "GET", _workspaces_path(org_id))
         if rows is None:  # Brev writes an empty list as null.
             return []
-        found = [parse_workspace(row) for row in rows] if isinstance(rows, list) else [None]
-        if None in found:
-            raise self.http.transient("sent something other than a list of machines")
-        return [each for each in found if each]
+        if isinstance(rows, list):
+            machines = [machine for machine in map(parse_workspace, rows) if machine]
+            if len(machines) == len(rows):
+                return machines
+        raise self.http.transient("sent something other than a list of machines")
 
     def workspace(self, instance_id: str) -> Workspace | None:
         """Return None when Brev does not show it. Only the list can confirm that it is gone."""
@@ -149,8 +150,8 @@ def pick_organization(found: Sequence[Organization], wanted: str) -> Organizatio
     """`wanted` is an id, a name in any case, or empty for the key's only organization."""
     if not found:
         raise Failed("The API key belongs to no organization. Make a new key in Brev's console.")
-    by_name = [each for each in found if not wanted or each.name.casefold() == wanted.casefold()]
-    matches = [each for each in found if each.id == wanted] or by_name
+    by_name = [org for org in found if not wanted or org.name.casefold() == wanted.casefold()]
+    matches = [org for org in found if org.id == wanted] or by_name
     if len(matches) == 1:
         return matches[0]
     if matches:

@@ -74,47 +74,50 @@ class Wanted(NamedTuple):
 
     def probe(self) -> dict[str, object]:
         """Return what an `unavailable` annotation carries, so that this search can be made again."""
-        choices = self.fallback if self.by_need else (self.first, *self.fallback)
-        optional = ("max_price", "gpu_count", "min_vram_gb", "min_vcpus", "arch")
-        return {
-            **({"by_need": True, "provider": self.first.provider} if self.by_need else {}),
-            "fallback" if self.by_need else "offers": [str(choice) for choice in choices],
-            "disk_gb": self.disk_gb,
-            "min_ram_gb": self.min_ram_gb,
-            "gpu": self.gpu,
-            "cheapest": self.cheapest,
-            **{
-                key: getattr(self, key) for key in optional if getattr(self, key) != self._field_defaults[key]
-            },
-        }
+        probe: dict[str, object]
+        fallback = [str(choice) for choice in self.fallback]
+        if self.by_need:
+            probe = {"by_need": True, "provider": self.first.provider, "fallback": fallback}
+        else:
+            probe = {"offers": [str(self.first), *fallback]}
+        probe.update(disk_gb=self.disk_gb, min_ram_gb=self.min_ram_gb, gpu=self.gpu, cheapest=self.cheapest)
+        for key in ("max_price", "gpu_count", "min_vram_gb", "min_vcpus", "arch"):
+            if getattr(self, key) != self._field_defaults[key]:
+                probe[key] = getattr(self, key)
+        return probe
 
 
 def from_probe(probe: Mapping[str, object]) -> Wanted | None:
     """Read back what `Wanted.probe` wrote, which is untrusted. Return None if it is not a whole request."""
-    by_need = probe.get("by_need") is True
-    offers, price, count = (
-        probe.get(key) for key in ("fallback" if by_need else "offers", "max_price", "gpu_count")
-    )
-    if not isinstance(offers, list):
-        return None
+    price = probe.get("max_price")
+    count = probe.get("gpu_count")
     try:
-        choices = [parse_choice(_text(each)) for each in offers]
-        first, *fallback = [Choice("", _text(probe.get("provider"))), *choices] if by_need else choices
+        if probe.get("by_need") is True:
+            first = Choice("", _text(probe.get("provider")))
+            fallback = _choices(probe.get("fallback"))
+        else:
+            first, *fallback = _choices(probe.get("offers"))
         return Wanted(
-            first,
-            tuple(fallback),
-            _number(probe.get("disk_gb")),
-            _number(probe.get("min_ram_gb")),
-            _text(probe.get("gpu")),
-            probe.get("cheapest") is True,
-            None if price is None else _number(price),
-            None if count is None else int(_number(count)),
-            _number(probe.get("min_vram_gb", 0)),
-            _number(probe.get("min_vcpus", 0)),
-            parse_arch(_text(probe.get("arch", ""))),
+            first=first,
+            fallback=tuple(fallback),
+            disk_gb=_number(probe.get("disk_gb")),
+            min_ram_gb=_number(probe.get("min_ram_gb")),
+            gpu=_text(probe.get("gpu")),
+            cheapest=probe.get("cheapest") is True,
+            max_price=None if price is None else _number(price),
+            gpu_count=None if count is None else int(_number(count)),
+            min_vram_gb=_number(probe.get("min_vram_gb", 0)),
+            min_vcpus=_number(probe.get("min_vcpus", 0)),
+            arch=parse_arch(_text(probe.get("arch", ""))),
         )
     except (ValueError, OverflowError):
         return None
+
+
+def _choices(value: object) -> list[Choice]:
+    if not isinstance(value, list):
+        raise ValueError("expected a list")
+    return [parse_choice(_text(item)) for item in value]
 
 
 def _text(value: object) -> str:
@@ -175,44 +178,55 @@ def select(wanted: Wanted, catalog: Sequence[Offer]) -> Selection:
 def _resolve(wanted: Wanted, catalog: Sequence[Offer]) -> Offer:
     """Return the one offer of the type that was named."""
     choice = wanted.first
-    listed = [each for each in catalog if each.instance_type.lower() == choice.instance_type.lower()]
-    if not listed:
-        types = [each.instance_type for each in catalog]
-        if meant := type_names.corrections(choice.instance_type, types):
-            raise Failed(f"{choice} is not an instance type. Did you mean {' or '.join(meant[:3])}?")
-        near = nearest(choice.instance_type.lower(), types, 3, 0.3)
-        hint = f" Nearest: {', '.join(near)}." if near else ""
-        raise _Absent(f"{choice} is missing: {_found(choice, [], catalog)}.{hint}")
-    matches = [each for each in listed if choice.provider.lower() in ("", each.provider.lower())]
-    if not matches:
-        raise Failed(
-            f"{choice} has the wrong provider: {_found(choice, listed, catalog)}. Name one of those."
-        )
-    fitting = [each for each in matches if not _lacks(each, wanted)]
+    matches = _offers_of(choice, catalog)
+    fitting = [offer for offer in matches if not _lacks(offer, wanted)]
     if not fitting:
         raise Failed(f"{choice} {_lacks(matches[0], wanted)}. Choose another type, or change that input.")
-    if not any(each.available for each in fitting):
+    if not any(offer.available for offer in fitting):
         raise _Absent(f"{choice} is sold out: {_found(choice, matches, catalog)}.")
-    on_sale = [each for each in matches if _on_sale(each)]
-    if not any(map(_on_sale, fitting)):
+    creatable = [offer for offer in fitting if _on_sale(offer)]
+    if not creatable:
         raise _Absent(f"{choice} cannot be created: Brev lists it with no cloud credential.")
+    on_sale = [offer for offer in matches if _on_sale(offer)]
     if len(on_sale) > 1 and not wanted.cheapest:
         raise Transient(
             Dependency.BREV_CATALOG,
             f"{choice} is duplicated: {_found(choice, on_sale, catalog)}. "
             "To settle it, set provider, or on-duplicate: cheapest.",
         )
-    checked = [each for each in on_sale if each in fitting and not _unstated(each, wanted)]
+    checked = [offer for offer in creatable if not _unstated(offer, wanted)]
     if not checked:
-        unstated = next(_unstated(each, wanted) for each in on_sale if each in fitting)
+        unstated = _unstated(creatable[0], wanted)
         raise Transient(Dependency.BREV_CATALOG, f"{choice} is listed with no readable {unstated}.")
-    offer = min(checked, key=lambda offer: offer.price_rank)
-    if too_dear := _too_dear(offer, wanted):
-        raise Failed(f"{offer} {too_dear}. Raise it, or choose another type.")
-    affordable, held_back = _within_expected_price([offer], fitting, wanted)
+    cheapest = min(checked, key=lambda offer: offer.price_rank)
+    if too_dear := _too_dear(cheapest, wanted):
+        raise Failed(f"{cheapest} {too_dear}. Raise it, or choose another type.")
+    affordable, held_back = _within_expected_price([cheapest], fitting, wanted)
     if not affordable:
         raise _Absent(f"{choice} is sold out where it is cheapest. {held_back}")
-    return offer
+    return cheapest
+
+
+def _offers_of(choice: Choice, catalog: Sequence[Offer]) -> list[Offer]:
+    """Return the rows with this type and provider, of which there is at least one."""
+    listed = [offer for offer in catalog if offer.instance_type.lower() == choice.instance_type.lower()]
+    if not listed:
+        types = [offer.instance_type for offer in catalog]
+        if meant := type_names.corrections(choice.instance_type, types):
+            raise Failed(f"{choice} is not an instance type. Did you mean {' or '.join(meant[:3])}?")
+        near = nearest(choice.instance_type.lower(), types, 3, 0.3)
+        hint = f" Nearest: {', '.join(near)}." if near else ""
+        raise _Absent(f"{choice} is missing: {_found(choice, [], catalog)}.{hint}")
+    matches = _from_provider(choice, listed)
+    if not matches:
+        raise Failed(
+            f"{choice} has the wrong provider: {_found(choice, listed, catalog)}. Name one of those."
+        )
+    return matches
+
+
+def _from_provider(choice: Choice, offers: Sequence[Offer]) -> list[Offer]:
+    return [offer for offer in offers if choice.provider.lower() in ("", offer.provider.lower())]
 
 
 class _Priced(NamedTuple):
@@ -247,38 +261,46 @@ def _by_need(wanted: Wanted, catalog: Sequence[Offer]) -> _Priced:
     """Return every offer that fits and is on sale, cheapest first."""
     # The cheapest GPUs are often on Arm hosts, where a job that was written for x86 would break.
     wanted = wanted._replace(arch=wanted.arch or "x86_64")
-    provider = wanted.first.provider.lower()
-    listed = [each for each in catalog if provider in ("", each.provider.lower())]
-    kind = sorted(
-        (each for each in listed if _has_wanted_gpu(each, wanted)), key=lambda each: each.price_rank
-    )
-    fitting = [each for each in kind if not _lacks(each, wanted) and not _too_dear(each, wanted)]
+    with_gpu = [offer for offer in _from_provider(wanted.first, catalog) if _has_wanted_gpu(offer, wanted)]
+    with_gpu.sort(key=lambda offer: offer.price_rank)
+    fitting = [offer for offer in with_gpu if not _lacks(offer, wanted) and not _too_dear(offer, wanted)]
+    if not fitting:
+        raise _why_nothing_fits(wanted, with_gpu, catalog)
     usable: dict[str, Offer] = {}
-    for each in fitting:
-        if _on_sale(each) and not _unstated(each, wanted):
-            usable.setdefault(str(each), each)
+    for offer in fitting:
+        if _on_sale(offer) and not _unstated(offer, wanted):
+            usable.setdefault(str(offer), offer)
     priced = _within_expected_price(list(usable.values()), fitting, wanted)
     if priced.affordable:
         return priced
     if priced.held_back:
         raise _Absent(f"Each offer that fits at the usual price is sold out. {priced.held_back}")
-    if fitting:
-        names = join_some(dict.fromkeys(map(str, fitting)), 5)
-        raise _Absent(f"Each offer that fits is sold out, or listed without what is needed: {names}.")
+    names = join_some(dict.fromkeys(map(str, fitting)), 5)
+    raise _Absent(f"Each offer that fits is sold out, or listed without what is needed: {names}.")
+
+
+def _why_nothing_fits(
+    wanted: Wanted, with_gpu: Sequence[Offer], catalog: Sequence[Offer]
+) -> Failed | _Absent:
+    """Tell a wrong request from a gap in the catalog. `with_gpu` holds the offers with the wanted GPU."""
     if unknown := _unknown_models(wanted, catalog):
-        raise Failed(unknown[0])
-    providers = sorted({each.provider for each in catalog})
-    if not listed and (meant := nearest(provider, providers, 1, 0.75)):
-        raise Failed(f"Brev has no provider {wanted.first.provider!r}. Did you mean {meant[0]!r}?")
+        return Failed(unknown[0])
+    provider = wanted.first.provider
+    listed = _from_provider(wanted.first, catalog)
+    providers = {offer.provider for offer in catalog}
+    if not listed and (meant := nearest(provider.lower(), providers, 1, 0.75)):
+        return Failed(f"Brev has no provider {provider!r}. Did you mean {meant[0]!r}?")
     # Whole families of types leave the catalog during an outage.
-    missing = [model for model in wanted.models if not any(_same_model(model, each.gpu) for each in listed)]
-    if missing or not listed or not (kind or wanted.models):
+    missing = [model for model in wanted.models if not any(_same_model(model, offer.gpu) for offer in listed)]
+    if missing or not listed or not (with_gpu or wanted.models):
         what = f"the GPU {' or '.join(missing)}" if missing else "what is needed"
-        source = f" from {wanted.first.provider}" if provider else ""
-        raise _Absent(f"No offer{source} has {what}, among {len(catalog)}.")
-    near = kind or [each for each in listed if any(_same_model(model, each.gpu) for model in wanted.models)]
-    reasons = [f"{each} {_lacks(each, wanted) or _too_dear(each, wanted)}" for each in near[:3]]
-    raise Failed(f"No offer fits: {'; '.join(reasons)}. Change one of those inputs.")
+        source = f" from {provider}" if provider else ""
+        return _Absent(f"No offer{source} has {what}, among {len(catalog)}.")
+    near = with_gpu
+    if not near:
+        near = [offer for offer in listed if any(_same_model(model, offer.gpu) for model in wanted.models)]
+    reasons = [f"{offer} {_lacks(offer, wanted) or _too_dear(offer, wanted)}" for offer in near[:3]]
+    return Failed(f"No offer fits: {'; '.join(reasons)}. Change one of those inputs.")
 
 
 def _has_wanted_gpu(offer: Offer, wanted: Wanted) -> bool:
@@ -295,14 +317,17 @@ def _same_model(wanted: str, found: str) -> bool:
 
 def _unknown_models(wanted: Wanted, catalog: Sequence[Offer]) -> list[str]:
     """Return a sentence for each name in `gpu` that neither Brev nor we know."""
-    offered = sorted({each.gpu for each in catalog if each.gpu})
-    return [
-        f"Input gpu names {model!r}, which is no known model."
-        f"{did_you_mean(model.upper(), offered)} Brev lists {join_some(offered, 30)}."
-        for model in wanted.models
-        if offered and not models.identify(model)
-        if not any(models.matches(model, each) for each in offered)
-    ]
+    offered = sorted({offer.gpu for offer in catalog if offer.gpu})
+    if not offered:
+        return []
+    sentences = []
+    for model in wanted.models:
+        if not models.identify(model) and not any(models.matches(model, gpu) for gpu in offered):
+            sentences.append(
+                f"Input gpu names {model!r}, which is no known model."
+                f"{did_you_mean(model.upper(), offered)} Brev lists {join_some(offered, 30)}."
+            )
+    return sentences
 
 
 def _on_sale(offer: Offer) -> bool:
@@ -324,7 +349,7 @@ def _price(offer: Offer) -> str:
 
 def _found(choice: Choice, offers: Sequence[Offer], catalog: Sequence[Offer]) -> str:
     noun = "offer" if len(offers) == 1 else "offers"
-    sources = f" from {join_some(each.provider or 'no provider' for each in offers)}" if offers else ""
+    sources = f" from {join_some(offer.provider or 'no provider' for offer in offers)}" if offers else ""
     return f"found {len(offers)} {choice.instance_type} {noun}{sources} among {len(catalog)}"
 
 

@@ -121,4 +121,4 @@ def _private_home(env: Mapping[str, str]) -> Iterator[dict[str, str]]:
     with processes.scratch(env, files.make_private_folder(env), "ssh-") as home:
         own = {"HOME": home, "SHELL": "/bin/sh", "DO_NOT_TRACK": "1"}
         os.mkdir(os.path.join(home, ".ssh"), 0o700)
-        yield {each: env[each] for each in _INHERITED if each in env} | own
+        yield {name: env[name] for name in _INHERITED if name in env} | own

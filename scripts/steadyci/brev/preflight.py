@@ -26,7 +26,8 @@ def search(
 
     def count_attempt(number: int) -> None:
         nonlocal attempts
-        attempts += number > 1
+        if number > 1:
+            attempts += 1
         report.output(attempts=attempts)
 
     org = session.find_organization(api, wanted_org, policy, count_attempt)

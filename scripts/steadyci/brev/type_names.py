@@ -17,16 +17,17 @@ _NEAR = 0.82  # One slip in a word of six letters.
 def corrections(instance_type: str, listed: Sequence[str]) -> list[str]:
     """Return what an unlisted type may have been meant to be, or nothing if it could be real."""
     name = instance_type.lower()
-    same_but_for_punctuation = [each for each in listed if _bare(each) == _bare(name)]
+    types = list(dict.fromkeys(listed))
+    if same_but_for_punctuation := [real for real in types if _bare(real) == _bare(name)]:
+        return same_but_for_punctuation
     # A Nebius type ends in its size, which is easy to leave out.
-    without_size = [
-        each for each in listed if re.fullmatch(rf"{re.escape(name)}(-[0-9]+(vcpu|gb))+", each.lower())
-    ]
-    known = _real_words() | {word for each in listed for word in _WORD.findall(each.lower())}
+    sized = rf"{re.escape(name)}(-[0-9]+(vcpu|gb))+"
+    if with_size := [real for real in types if re.fullmatch(sized, real.lower())]:
+        return with_size
+    known = _real_words() | set(_WORD.findall(" ".join(types).lower()))
     respelled = _WORD.sub(lambda found: _respell(found[0], known), name)
     respelled = re.sub(r"(\.[0-9]+)large$", r"\1xlarge", respelled)  # AWS multiplies only `xlarge`.
-    found = same_but_for_punctuation or without_size or ([respelled] if respelled != name else [])
-    return list(dict.fromkeys(found))
+    return [respelled] if respelled != name else []
 
 
 def _respell(word: str, known: set[str]) -> str:

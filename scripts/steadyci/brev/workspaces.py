@@ -41,7 +41,8 @@ class Workspace(NamedTuple):
     @property
     def condition(self) -> str:
         details = ", ".join(filter(None, [self.build and f"setup {self.build}", self.message]))
-        return shorten(one_line((self.status or "of unknown status") + (details and f" ({details})")), 400)
+        status = self.status or "of unknown status"
+        return shorten(one_line(f"{status} ({details})" if details else status), 400)
 
 
 def parse_workspace(row: object) -> Workspace | None:
@@ -58,8 +59,10 @@ def parse_workspace(row: object) -> Workspace | None:
 def _capacity_words(environment: object) -> str:
     """The cause may stand only in a failed task. The rest of a task is unknown to us, and is not kept."""
     tasks = environment.get("tasks") if isinstance(environment, dict) else None
-    listed = [each for each in tasks if isinstance(each, dict)] if isinstance(tasks, list) else []
-    text = json.dumps([list(each.values()) for each in listed if each.get("status") != "succeeded"])
+    if not isinstance(tasks, list):
+        return ""
+    failed = [task for task in tasks if isinstance(task, dict) and task.get("status") != "succeeded"]
+    text = json.dumps([list(task.values()) for task in failed])
     found = CAPACITY.search(text) or QUOTA.search(text)
     return found[0] if found else ""
 

@@ -20,7 +20,7 @@ def run(ctx: Context) -> str:
         )
         rental = Rental(session, settings)
         try:
-            machine = rental.provision(lambda each: job.prepare(each, timeout))
+            machine = rental.provision(lambda candidate: job.prepare(candidate, timeout))
             with rental.keeping_on_failure():
                 reason = job.perform(machine, timeout)
         finally:

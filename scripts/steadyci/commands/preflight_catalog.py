@@ -14,7 +14,7 @@ def run(ctx: Context) -> str:
     org, selection = preflight.search(wanted, api, ctx[ORG], policy, ctx.report)
     offer, *later = selection.offers
     preflight.announce(ctx.report, offer, selection.substitution, later)
-    ctx.report.output(candidates=[each._asdict() for each in selection.offers])
+    ctx.report.output(candidates=[candidate._asdict() for candidate in selection.offers])
     return f"{'The fallback ' if selection.substitution else ''}{offer} is on offer to {org}."
 
 

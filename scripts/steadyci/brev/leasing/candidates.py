@@ -26,11 +26,14 @@ def advance(
     position: Position, outcome: CreateOutcome, selection: Selection, max_machines: int
 ) -> Position | None:
     """Return where to go on, or None if the user allowed no further create."""
-    offers, made = selection.offers, position.made + (outcome is not CreateOutcome.REFUSED)
+    offers = selection.offers
+    made = position.made if outcome is CreateOutcome.REFUSED else position.made + 1
     later = range(position.offer + 1, len(offers))
     if outcome is not CreateOutcome.BAD_MACHINE:
-        allowed = (index for index in later if made < max_machines or offers[index] in selection.fallbacks)
-        return next((Position(index, made) for index in allowed), None)
+        for index in later:
+            if made < max_machines or offers[index] in selection.fallbacks:
+                return Position(index, made)
+        return None
     if made >= max_machines:
         return None
     # One bad machine is usually chance. Two suggest the offer, so another that meets the needs is tried.

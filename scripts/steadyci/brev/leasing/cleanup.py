@@ -13,6 +13,7 @@ from steadyci.core import signals
 from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed, Unavailable
 from steadyci.core.report import Report
+from steadyci.core.retry import Policy
 from steadyci.core.text import join_some
 from steadyci.github.session import GitHubAccess
 
@@ -50,18 +51,19 @@ def clean_up(session: Session, targets: Targets, deadline: float, dry_run: bool)
 
 
 def _clean_up(session: Session, targets: Targets, deadline: float, dry_run: bool) -> str:
-    file, policy = targets.file, session.policy(deadline)
-    leases = {name.text: Lease(name, lease.CREATED) for name in targets.names}
-    if file:
-        leases.update({each.name.text: each for each in (*file.earlier, file.lease)})
+    file = targets.file
+    policy = session.policy(deadline)
+    leases = _named_leases(targets)
     session.report.keep_visible(*leases)
     kept = None
     if file and file.kept and file.lease.name.expires > session.runtime.clock.now():
         kept = file.lease.name
         del leases[kept.text]
         session.report.output(kept=[kept.text])
-    due = {name: each for name, each in leases.items() if each.may_have_machine}
-    org_id, swept = file.lease.org_id if file else "", sweep_search.SweepSearch([], None)
+
+    due = {name: held for name, held in leases.items() if held.may_have_machine}
+    org_id = file.lease.org_id if file else ""
+    swept = sweep_search.SweepSearch(due=[], trouble=None)
     try:
         if org_id and due:
             session.check_org_id(org_id, policy)
@@ -74,23 +76,44 @@ def _clean_up(session: Session, targets: Targets, deadline: float, dry_run: bool
             raise
         session.report.output(deleted=[], remaining=list(due))
         raise Unavailable(error.dependency, f"{left_behind(list(due))} {error}") from None
-    due.update({each.name.text: each for each in swept.due})
+    due.update({held.name.text: held for held in swept.due})
+
     if dry_run:
-        listed = {each.name for each in policy.run(lambda: session.api.workspaces(org_id))} if due else set()
-        remaining = [name for name in due if name in listed]
-        session.report.output(deleted=[], remaining=remaining)
-        reason = f"Dry run. Would delete: {join_some(remaining)}."
+        reason = _rehearse(session, org_id, list(due), policy)
     else:
         deleted = remove(session, org_id, list(due.values()), policy.deadline)
         if file and not kept:
             close(session, file)
-        nothing = f"Already gone: {join_some(leases)}." if leases else "No machine is due."
-        reason = f"Deleted {join_some(deleted)}." if deleted else nothing
-        if kept:
-            reason = f"Kept {kept} after a failure. To delete it now: {lease.cleanup_command([kept])}."
+        reason = _what_happened(list(leases), deleted, kept)
     if swept.trouble:
         raise swept.trouble
     return reason
+
+
+def _named_leases(targets: Targets) -> dict[str, Lease]:
+    """Return them by their machines' names. The lease file knows more of a machine than its name does."""
+    leases = {name.text: Lease(name, lease.CREATED) for name in targets.names}
+    if targets.file:
+        for held in (*targets.file.earlier, targets.file.lease):
+            leases[held.name.text] = held
+    return leases
+
+
+def _rehearse(session: Session, org_id: str, due: Sequence[str], policy: Policy) -> str:
+    remaining = []
+    if due:
+        listed = {machine.name for machine in policy.run(lambda: session.api.workspaces(org_id))}
+        remaining = [name for name in due if name in listed]
+    session.report.output(deleted=[], remaining=remaining)
+    return f"Dry run. Would delete: {join_some(remaining)}."
+
+
+def _what_happened(named: Sequence[str], deleted: Sequence[str], kept: MachineName | None) -> str:
+    if kept:
+        return f"Kept {kept} after a failure. To delete it now: {lease.cleanup_command([kept])}."
+    if deleted:
+        return f"Deleted {join_some(deleted)}."
+    return f"Already gone: {join_some(named)}." if named else "No machine is due."
 
 
 def remove(
@@ -121,7 +144,7 @@ def remove(
 
 
 def close(session: Session, file: LeaseFile) -> None:
-    file.earlier = [each._replace(state=lease.CLOSED) for each in file.earlier]
+    file.earlier = [held._replace(state=lease.CLOSED) for held in file.earlier]
     try:
         file.update(state=lease.CLOSED)
     except Failed as error:

@@ -125,8 +125,8 @@ class Creator:
 
     def _named(self) -> Workspace | None:
         lease = self._file.lease
-        named = [each for each in self._api.workspaces(lease.org_id) if each.name == lease.name.text]
-        return min(named, key=lambda each: each.ended, default=None)
+        named = [machine for machine in self._api.workspaces(lease.org_id) if machine.name == lease.name.text]
+        return min(named, key=lambda machine: machine.ended, default=None)
 
     def _adopt(self, said: str) -> Workspace:
         name = self._file.lease.name

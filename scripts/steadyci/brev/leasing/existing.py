@@ -48,9 +48,9 @@ def find(session: Session, wanted: ExistingMachine, policy: Policy) -> Lease:
         return wanted.file.lease
     name, org, env = wanted.name, session.organization(policy), session.runtime.env
     session.report.keep_visible(name.text)
-    for each in policy.run(lambda: session.api.workspaces(org.id)):
-        if each.name == name.text and not each.ended:
-            return Lease(name, lease.CREATED, org.id, each.id, instance_type=each.instance_type)
+    for machine in policy.run(lambda: session.api.workspaces(org.id)):
+        if machine.name == name.text and not machine.ended:
+            return Lease(name, lease.CREATED, org.id, machine.id, instance_type=machine.instance_type)
     gone = f"{org} has no running machine named {name}."
     if (str(name.run), str(name.attempt)) == (env.get("GITHUB_RUN_ID"), env.get("GITHUB_RUN_ATTEMPT")):
         raise Unavailable(Dependency.MACHINE, gone)

@@ -61,8 +61,13 @@ class BrevMachine(Host):
 
     def _offer(self) -> Offer | None:
         """A machine that was found by its name has a type but no provider."""
-        same = (each for each in self._catalog() if each.instance_type == self.lease.instance_type)
-        return next((each for each in same if self.lease.provider in ("", each.provider)), None)
+        for offer in self._catalog():
+            if offer.instance_type == self.lease.instance_type and self.lease.provider in (
+                "",
+                offer.provider,
+            ):
+                return offer
+        return None
 
     def _catalog(self) -> list[Offer]:
         """Try once. Nothing that asks is worth a wait, so an outage gives no offers."""
@@ -114,9 +119,10 @@ class BrevMachine(Host):
 
     def _find(self) -> Workspace | None:
         wanted = self.lease.instance_id
-        return self._api.workspace(wanted) or next(
-            (each for each in self._api.workspaces(self.lease.org_id) if each.id == wanted), None
-        )
+        if shown := self._api.workspace(wanted):
+            return shown
+        listed = self._api.workspaces(self.lease.org_id)
+        return next((machine for machine in listed if machine.id == wanted), None)
 
     def check_alive(self) -> None:
         try:

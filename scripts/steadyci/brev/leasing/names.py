@@ -53,11 +53,15 @@ def owner(env: Mapping[str, str]) -> str:
 
 
 def make(prefix: str, env: Mapping[str, str], expires: float, keep: float = 0) -> MachineName:
-    run, attempt = env.get("GITHUB_RUN_ID", ""), env.get("GITHUB_RUN_ATTEMPT", "")
-    known = re.fullmatch(r"[0-9]{1,13}-[0-9]{1,3}", f"{run}-{attempt}")
-    minutes = math.ceil(keep / 60)
-    version, tail = ("s2", f"{minutes:03x}{os.urandom(3).hex()}") if keep else ("s1", os.urandom(4).hex())
-    body = f"{prefix}-{version}-{known[0] if known else '0-0'}-{math.ceil(expires):08x}-{tail}"
+    run_and_attempt = f"{env.get('GITHUB_RUN_ID', '')}-{env.get('GITHUB_RUN_ATTEMPT', '')}"
+    if not re.fullmatch(r"[0-9]{1,13}-[0-9]{1,3}", run_and_attempt):
+        run_and_attempt = "0-0"
+    if keep:
+        minutes = math.ceil(keep / 60)
+        version, tail = "s2", f"{minutes:03x}{os.urandom(3).hex()}"
+    else:
+        version, tail = "s1", os.urandom(4).hex()
+    body = f"{prefix}-{version}-{run_and_attempt}-{math.ceil(expires):08x}-{tail}"
     return parse(_sealed(body, owner(env)))
 
 
@@ -71,8 +75,8 @@ def read(text: str) -> MachineName | None:
 
 def find_all(text: str) -> list[str]:
     """Return each name that stands somewhere in the text, once."""
-    found = (each[0] for pattern in (_PATTERN, _KEPT_PATTERN) for each in pattern.finditer(text))
-    return list(dict.fromkeys(found))
+    matches = [*_PATTERN.finditer(text), *_KEPT_PATTERN.finditer(text)]
+    return list(dict.fromkeys(match[0] for match in matches))
 
 
 def parse(text: str) -> MachineName:

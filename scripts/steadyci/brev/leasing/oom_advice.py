@@ -11,7 +11,7 @@ _SUGGESTIONS = 3
 def advice(lease: Lease, catalog: Sequence[Offer]) -> str:
     """Return the cheapest offers with more RAM, the same architecture and at least as many GPUs."""
     kind = (lease.instance_type, lease.provider)
-    own = next((each for each in catalog if (each.instance_type, each.provider) == kind), None)
+    own = next((offer for offer in catalog if (offer.instance_type, offer.provider) == kind), None)
     ram = lease.ram_gb
     if ram is None:
         return "Brev does not list this host's RAM. Set min-ram-gb and choose a larger type."
@@ -19,14 +19,14 @@ def advice(lease: Lease, catalog: Sequence[Offer]) -> str:
     if not own:
         return f"{has} Brev's catalog could not be compared with it; choose a type with more."
     larger = [
-        each
-        for each in catalog
-        if each.available and (each.ram_gb or 0) > ram and each.arch == own.arch
-        if each.gpu_count >= own.gpu_count
+        offer
+        for offer in catalog
+        if offer.available and (offer.ram_gb or 0) > ram and offer.arch == own.arch
+        if offer.gpu_count >= own.gpu_count
     ]
     if not larger:
         return f"{has} No comparable offer has more."
-    cheapest = sorted(larger, key=lambda each: each.price_rank)[:_SUGGESTIONS]
+    cheapest = sorted(larger, key=lambda offer: offer.price_rank)[:_SUGGESTIONS]
     return f"{has} The cheapest offers with more: {', '.join(map(_describe, cheapest))}."
 
 

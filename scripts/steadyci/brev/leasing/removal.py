@@ -28,7 +28,7 @@ class MachineRemoval:
         self._org_id = org_id
         self._waiter = waiter
         self._leases = {lease.name.text: lease for lease in leases}
-        self._ids = {each.instance_id: name for name, each in self._leases.items() if each.instance_id}
+        self._ids = {lease.instance_id: name for name, lease in self._leases.items() if lease.instance_id}
         self._seen: set[str] = set()
         self._misses: Counter[str] = Counter()
         self._deleting: set[str] = set()
@@ -49,9 +49,9 @@ class MachineRemoval:
                         break
             self._waiter.until(self._round, deadline, brisk_for=15)
         except KeyboardInterrupt:
-            for instance_id in [each for each, name in self._ids.items() if name in self.remaining][:1]:
+            if left := [instance_id for instance_id, name in self._ids.items() if name in self.remaining]:
                 with contextlib.suppress(SteadyError):
-                    self._api.delete(instance_id, _CANCEL_TIMEOUT)
+                    self._api.delete(left[0], _CANCEL_TIMEOUT)
             raise
 
     def _delete(self, instance_id: str) -> None:
@@ -62,7 +62,9 @@ class MachineRemoval:
         """Delete what still runs, and look again: Brev may have dropped a delete, or be done at once."""
         errors = []
         running = [
-            each for each in self._look() if each.status != "DELETING" and not self._is_stuck(each.name)
+            machine
+            for machine in self._look()
+            if machine.status != "DELETING" and not self._is_stuck(machine.name)
         ]
         for machine in running:
             try:
@@ -81,9 +83,9 @@ class MachineRemoval:
                 f"Brev accepted each delete of {join_some(self.remaining)}, and then left it STOPPED. "
                 "Remove it in Brev's console, or ask Brev to.",
             )
-        for each in errors:
-            if isinstance(each, Refused) and each.status in (401, 403):
-                raise Failed(f"Brev refused the delete: {each} Use an API key with Read & Write access.")
+        for failure in errors:
+            if isinstance(failure, Refused) and failure.status in (401, 403):
+                raise Failed(f"Brev refused the delete: {failure} Use an API key with Read & Write access.")
         if errors:
             first = errors[0]
             raise first if isinstance(first, Transient) else Transient(Dependency.BREV_API, str(first))
@@ -97,31 +99,34 @@ class MachineRemoval:
     def _look(self) -> list[Workspace]:
         """Gone means absent twice in a row, so that one wrong reply cannot end the watch."""
         there = self._present()
-        if set(self.remaining) - {each.name for each in there}:
+        if set(self.remaining) - {machine.name for machine in there}:
             there += self._present()
-        names = {each.name for each in there}
+        names = {machine.name for machine in there}
         self._seen |= names
         self._failed_deletes.update(
-            {each.name for each in there if each.status == "STOPPED"} & self._deleting
+            {machine.name for machine in there if machine.status == "STOPPED"} & self._deleting
         )
-        self._deleting = {each.name for each in there if each.status == "DELETING"}
+        self._deleting = {machine.name for machine in there if machine.status == "DELETING"}
         self.remaining = [name for name in self.remaining if name in names or self._may_appear(name)]
-        return list({each.id: each for each in there}.values())
+        return list({machine.id: machine for machine in there}.values())
 
     def _present(self) -> list[Workspace]:
         """The list can lag, and a proxy can answer 404 for an id, so a machine counts if either shows it."""
-        listed = [each for each in self._api.workspaces(self._org_id) if each.name in self.remaining]
-        self._ids.update({each.id: each.name for each in listed})
-        shown = {each.id for each in listed}
+        listed = [machine for machine in self._api.workspaces(self._org_id) if machine.name in self.remaining]
+        self._ids.update({machine.id: machine.name for machine in listed})
+        shown = {machine.id for machine in listed}
         for instance_id, name in self._ids.items():
             if instance_id in shown:
                 self._misses[instance_id] = 0
             # An id that was missed twice is not asked for again, or a rate limit could end every round.
             elif name in self.remaining and self._misses[instance_id] < 2:
                 found = self._api.workspace(instance_id)
-                self._misses[instance_id] = 0 if found else self._misses[instance_id] + 1
-                listed += [found._replace(id=instance_id, name=name)] if found else []
-        return [each for each in listed if each.status != "DELETED"]
+                if found:
+                    self._misses[instance_id] = 0
+                    listed.append(found._replace(id=instance_id, name=name))
+                else:
+                    self._misses[instance_id] += 1
+        return [machine for machine in listed if machine.status != "DELETED"]
 
     def _may_appear(self, name: str) -> bool:
         lease = self._leases[name]

@@ -38,6 +38,13 @@ class RentalSettings(NamedTuple):
     check_gpus: bool
 
 
+class _Charge(NamedTuple):
+    """What one machine cost. `dollars` is None if Brev lists no price."""
+
+    dollars: float | None
+    seconds: float
+
+
 def check_max_age(max_age: float, deadline: float, timeout: float = 0) -> None:
     """Refuse a lease that could expire before the machine is ready and a script of `timeout` has run."""
     if max_age <= deadline + timeout:
@@ -58,7 +65,7 @@ class Rental:
         self._fetch_cli = session.prepare_cli(settings.cli)
         self.offer: Offer | None = None
         self._replaced: list[str] = []
-        self._charges: list[tuple[float | None, float]] = []  # The price and the seconds of each of those.
+        self._charges: list[_Charge] = []  # There is one for each of those.
         name = self._new_name()
         path = settings.lease_file or os.path.join(files.private_folder(env), "leases", f"{name}.json")
         self.file = lease.begin(os.path.abspath(path), name)
@@ -117,19 +124,19 @@ class Rental:
 
     def report_cost(self) -> None:
         """Set the output `cost`. Call it after `release`."""
-        report, held = self._session.report, self.file.lease
-        charges = [*self._charges, *([self._charge()] if held.instance_id else [])]
-        prices = [price for price, _ in charges if price is not None]
+        report = self._session.report
+        charges = list(self._charges)
+        if self.file.lease.instance_id:
+            charges.append(self._charge())
+        priced = [charge.dollars for charge in charges if charge.dollars is not None]
         if not charges and not report.outputs["remaining"]:
             report.output(cost=0)
-        elif charges and len(prices) == len(charges):
-            times = [seconds for _, seconds in charges]
-            cost = sum(price * seconds for price, seconds in zip(prices, times, strict=True)) / 3600
+        elif charges and len(priced) == len(charges):
+            cost = sum(priced)
             report.output(cost=round(cost, 4))
             label = "Cost so far" if report.outputs["remaining"] else "Cost"
-            report.paragraph(
-                f"{label}: about {cost:.2f} USD for {format_duration(sum(times))}, without the disk."
-            )
+            duration = format_duration(sum(charge.seconds for charge in charges))
+            report.paragraph(f"{label}: about {cost:.2f} USD for {duration}, without the disk.")
 
     def release(self) -> Failed | None:
         """Delete every machine of the lease. Trouble is a warning, so that it cannot hide what came before.
@@ -139,7 +146,7 @@ class Rental:
         session, file = self._session, self.file
         deadline = Deadline(session.timeline, self._settings.cleanup_deadline)
         leases = file.earlier if file.kept else [*file.earlier, file.lease]
-        due = [each for each in leases if each.may_have_machine]
+        due = [held for held in leases if held.may_have_machine]
         try:
             deleted = cleanup.remove(session, file.lease.org_id, due, deadline, self._replaced)
         except (Failed, Unavailable) as error:
@@ -161,7 +168,8 @@ class Rental:
             report.output(remaining=[*left, self.file.lease.name.text])
 
     def _new_name(self) -> names.MachineName:
-        (env, clock, _), settings = self._session.runtime, self._settings
+        env, clock, _ = self._session.runtime
+        settings = self._settings
         expires = clock.now() + settings.max_age + settings.keep
         return names.make(settings.name_prefix, env, expires, settings.keep)
 
@@ -248,21 +256,23 @@ class Rental:
         self._charges.append(self._charge())
         self.file.update(state=lease.CLOSED)
 
-    def _charge(self) -> tuple[float | None, float]:
+    def _charge(self) -> _Charge:
         seconds = self._session.runtime.clock.now() - self.file.lease.requested_at
-        return self.offer.price_per_hour if self.offer else None, seconds
+        if not self.offer or self.offer.price_per_hour is None:
+            return _Charge(None, seconds)
+        return _Charge(self.offer.price_per_hour * seconds / 3600, seconds)
 
     def _delete_late_arrivals(self) -> None:
         """A refused create may have made a machine after all. `release` would find it only hours later."""
-        api = self._session.api
-        refused = {each.name.text for each in self.file.earlier if each.may_have_machine}
+        api, warn = self._session.api, self._session.waiter.warn
+        refused = {held.name.text for held in self.file.earlier if held.may_have_machine}
+        if not refused:
+            return
         with contextlib.suppress(Failed, Transient):
-            for each in api.workspaces(self.file.lease.org_id) if refused else []:
-                if each.name in refused and each.status != "DELETING":
-                    api.delete(each.id)
-                    self._session.waiter.warn(
-                        f"Asked Brev to delete {each.name}, which it had refused to create."
-                    )
+            for machine in api.workspaces(self.file.lease.org_id):
+                if machine.name in refused and machine.status != "DELETING":
+                    api.delete(machine.id)
+                    warn(f"Asked Brev to delete {machine.name}, which it had refused to create.")
 
     def _sweep(self, org: Organization) -> None:
         """Delete the expired machines, and those of this run's earlier attempts, which needs no token."""

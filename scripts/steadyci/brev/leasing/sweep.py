@@ -25,8 +25,12 @@ class RunState(NamedTuple):
 
 def owned(listed: Iterable[Workspace], owner: str) -> list[Lease]:
     """Return a lease for each machine whose name bears the owner's seal."""
-    found = ((names.read(each.name), each.id) for each in listed)
-    return [Lease(name, CREATED, instance_id=key) for name, key in found if name and name.belongs_to(owner)]
+    leases = []
+    for machine in listed:
+        name = names.read(machine.name)
+        if name and name.belongs_to(owner):
+            leases.append(Lease(name, CREATED, instance_id=machine.id))
+    return leases
 
 
 def why_due(name: names.MachineName, now: float, run: RunState | None = None) -> str:

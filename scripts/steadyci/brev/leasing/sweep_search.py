@@ -28,16 +28,16 @@ def search(session: Session, org_id: str, policy: Policy, github: GitHubAccess) 
     runs: dict[int, sweep.RunState] = {}
     trouble = None
     try:
-        unexpired = {each.name.run for each in ours if not sweep.why_due(each.name, now)}
+        unexpired = {held.name.run for held in ours if not sweep.why_due(held.name, now)}
         for run_id, state in _run_states(sorted(unexpired - {0}), github, session.runtime):
             runs[run_id] = state
     except (Failed, Unavailable) as error:
         trouble = error
     due, kept, rows = [], [], []
-    for each in ours:
-        name = each.name
+    for held in ours:
+        name = held.name
         if why := sweep.why_due(name, now, runs.get(name.run)):
-            due.append(each)
+            due.append(held)
             rows.append((name, "delete", why))
         else:
             why = _why_kept(name, runs.get(name.run))

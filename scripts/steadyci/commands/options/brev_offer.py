@@ -79,15 +79,15 @@ def wanted(ctx: Context, max_price: float | None = None) -> catalog.Wanted:
     if first.provider and ctx[PROVIDER].lower() not in ("", first.provider.lower()):
         raise Failed(f"Input instance-type is {first}, but provider is {ctx[PROVIDER]}. Keep one of them.")
     return catalog.Wanted(
-        first._replace(provider=first.provider or ctx[PROVIDER]),
-        tuple(ctx[FALLBACK]),
-        ctx[DISK_GB] or 0,
-        ctx[MIN_RAM_GB] or 0,
-        ", ".join(parse.items(ctx[GPU])),
-        ctx[ON_DUPLICATE] == "cheapest",
-        max_price,
-        ctx[GPU_COUNT],
-        ctx[MIN_VRAM_GB] or 0,
-        ctx[MIN_VCPUS] or 0,
-        ctx[ARCH],
+        first=first._replace(provider=first.provider or ctx[PROVIDER]),
+        fallback=tuple(ctx[FALLBACK]),
+        disk_gb=ctx[DISK_GB] or 0,
+        min_ram_gb=ctx[MIN_RAM_GB] or 0,
+        gpu=", ".join(parse.items(ctx[GPU])),
+        cheapest=ctx[ON_DUPLICATE] == "cheapest",
+        max_price=max_price,
+        gpu_count=ctx[GPU_COUNT],
+        min_vram_gb=ctx[MIN_VRAM_GB] or 0,
+        min_vcpus=ctx[MIN_VCPUS] or 0,
+        arch=ctx[ARCH],
     )
