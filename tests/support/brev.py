@@ -1,5 +1,6 @@
 """Fixtures that point a job at Brev's stand-in."""
 
+import functools
 import json
 
 import pytest
@@ -72,3 +73,13 @@ def real_machines(job, brev, tmp_path_factory):
     with Machines(tmp_path_factory.mktemp("machines"), brev, real=True) as real:
         job.env.update(real.env)
         yield real
+
+
+@pytest.fixture
+def provision(job, machines):
+    return functools.partial(job, "brev-provision", instance_type="g6.4xlarge")
+
+
+@pytest.fixture
+def brev_run(job, machines):
+    return functools.partial(job, "brev-run", instance_type="g6.4xlarge", run="echo hello")

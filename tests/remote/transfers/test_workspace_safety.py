@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.brev.test_transfer import LIST, listed, make
+from tests.remote.transfers.test_transfer import LIST, listed, make
 from tests.support.git import commit
 
 CREDENTIALS = ["gha-creds-1a2b.json", "keys/robot.json", ".env", "app/.env.local", ".aws/credentials"]
