@@ -19,6 +19,24 @@ from steadyci.remote.ssh import Ssh
 from tests.support.sshd import Sshd
 
 
+def job_of(script, **changes):
+    return JobSettings(
+        script=script,
+        upload=(),
+        download=(),
+        download_to=".",
+        fail_on_missing=True,
+        env="",
+        deadline=1800,
+        setup="",
+        image=None,
+        login_shell=False,
+        triage=False,
+        delays=(),
+        rules="",
+    )._replace(**changes)
+
+
 class Server:
     def __init__(self, folder, clock):
         self.home = folder / "homes/plain"
@@ -52,14 +70,16 @@ def server(tmp_path, clock, monkeypatch):
 
 def test_files_go_up_the_script_runs_and_files_come_back(server):
     Path("given").write_text("text\n")
-    settings = JobSettings('echo "$WORD"; tr a-z A-Z <given >made', ["given"], ["made"], env="WORD=hello")
+    settings = job_of(
+        'echo "$WORD"; tr a-z A-Z <given >made', upload=["given"], download=["made"], env="WORD=hello"
+    )
     assert server.run(settings) == "The script passed on plain."
     assert Path("made").read_text() == "TEXT\n" and b"\nhello\n" in server.log.getvalue()
 
 
 def test_the_scripts_exit_code_is_reported_as_it_was(server):
     with pytest.raises(Failed, match=r"^The script exited with 75\.$"):
-        server.run(JobSettings("exit 75"))
+        server.run(job_of("exit 75"))
     assert server.runtime.report.outputs["exit_code"] == 75
 
 
@@ -74,7 +94,7 @@ def test_the_script_starts_once_across_a_cut_connection(server):
             (server.home / "go").touch()
 
     server.runtime.report.relay = cut_at_first_line
-    server.run(JobSettings("echo x >>~/starts; echo first; until [ -e ~/go ]; do sleep .05; done; echo last"))
+    server.run(job_of("echo x >>~/starts; echo first; until [ -e ~/go ]; do sleep .05; done; echo last"))
     log = server.log.getvalue()
     assert ((server.home / "starts").read_text(), log.count(b"first\n"), log.count(b"last\n")) == (
         "x\n",
@@ -91,10 +111,10 @@ def test_a_host_that_does_not_answer_is_an_outage_and_a_provider_can_end_the_wai
 
     server.sshd.down()
     with pytest.raises(Unavailable, match=r"^It is gone\.$"):
-        server.run(JobSettings("true"), Gone)
+        server.run(job_of("true"), Gone)
     assert clock.waits == []
     with pytest.raises(
         Unavailable, match=r"SSH to ubuntu@127.0.0.1 failed .* at the deadline of 10 s"
     ) as caught:
-        server.run(JobSettings("true", deadline=10))
+        server.run(job_of("true", deadline=10))
     assert caught.value.dependency == "ssh"

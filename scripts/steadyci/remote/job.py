@@ -26,18 +26,18 @@ class JobSettings(NamedTuple):
     """
 
     script: str
-    upload: Sequence[str] = ()
-    download: Sequence[str] = ()
-    download_to: str = "."
-    fail_on_missing: bool = True
-    env: str = ""
-    deadline: float = 1800
-    setup: str = ""
-    image: Image | None = None
-    login_shell: bool = False
-    triage: bool = False
-    delays: Sequence[float] = ()
-    rules: str = ""
+    upload: Sequence[str]
+    download: Sequence[str]
+    download_to: str
+    fail_on_missing: bool
+    env: str
+    deadline: float
+    setup: str
+    image: Image | None
+    login_shell: bool
+    triage: bool
+    delays: Sequence[float]
+    rules: str
 
 
 class RemoteJob:
