@@ -25,7 +25,7 @@ def mutate(text, rng):
 
 def test_the_frozen_lease_opens_whole_and_is_written_the_same(tmp_path):
     held = lease.load(str(SAMPLE)).lease
-    name = names.Name(NAME, 18446744073, 2, 1792025200)
+    name = names.MachineName(NAME, 18446744073, 2, 1792025200, keep=0)
     assert held == (name, "created", "org-1", "hclv1344v", 1792000003.5, "g6.4xlarge", "aws", 64)
     assert name.belongs_to(names.owner({"GITHUB_REPOSITORY": "example/caller"}))
     lease.LeaseFile(str(tmp_path / "copy"), held).update()
