@@ -3,7 +3,6 @@
 This file uses only the standard library, and parses on old Pythons so that it can tell them so.
 """
 
-import gc
 import os
 import sys
 import zlib
@@ -20,7 +19,6 @@ def launch(command: str) -> None:
             f"steadyci needs Python 3.10 or later, and {sys.executable} is {sys.version.split()[0]}. "
             "Run it with a newer one; in a workflow, set STEADYCI_PYTHON to its path."
         )
-    gc.set_threshold(100_000)  # Importing and parsing make many objects and little garbage.
     from steadyci import cli
 
     folder = _folder()
