@@ -30,7 +30,7 @@ async def create(folder: Path, specs: list[str]) -> None:
 async def mirror(folder: Path) -> None:
     (folder / "linux-64").mkdir(parents=True, exist_ok=True)
     client = rattler.Client.default_client()
-    paths = [f"linux-64/{each.file_name}" for each in programs.PINNED]
+    paths = [f"linux-64/{package.file_name}" for package in programs.PINNED]
     await asyncio.gather(
         *(download_to_path(client, CHANNEL.base_url + path, folder / path) for path in paths)
     )
@@ -38,7 +38,7 @@ async def mirror(folder: Path) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1] == "pinned":
-        print(*(each.spec.rpartition("=")[0] for each in programs.PINNED))
+        print(*(package.spec.rpartition("=")[0] for package in programs.PINNED))
         sys.exit()
     verb, target = sys.argv[1], Path(sys.argv[2])
     asyncio.run(create(target, sys.argv[3:]) if verb == "create" else mirror(target))

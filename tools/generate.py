@@ -51,10 +51,10 @@ def input_help(each: Input[Any]) -> str:
 
 
 def step(command: Command, to_root: str) -> dict[str, Any]:
-    env = {inputs.variable(each): expression(f"inputs.{each.name}") for each in command.inputs}
-    for each in command.inputs:
-        if each.runner_default:
-            env[inputs.variable(each, inputs.DEFAULT_PREFIX)] = expression(each.runner_default)
+    env = {inputs.variable(declared): expression(f"inputs.{declared.name}") for declared in command.inputs}
+    for declared in command.inputs:
+        if declared.runner_default:
+            env[inputs.variable(declared, inputs.DEFAULT_PREFIX)] = expression(declared.runner_default)
     # exec lets a cancel reach Python; -I keeps the workspace and PYTHONPATH from shadowing a module.
     run = f'exec "${{STEADYCI_PYTHON:-python3}}" -I "$GITHUB_ACTION_PATH/{to_root}{script_path(command)}"'
     return {"id": "run", "name": command.name, "shell": "bash", "env": env, "run": run}
@@ -64,7 +64,7 @@ def steps(command: Command, to_root: str) -> list[dict[str, Any]]:
     if not command.last_step:
         return [step(command, to_root)]
     last = commands.load(command.last_step.command)
-    declared = {each.name: each for each in last.inputs}
+    declared = {declared.name: declared for declared in last.inputs}
     env = {inputs.variable(declared[name]): expression(to) for name, to in command.last_step.inputs.items()}
     env[ONLY_OUTPUTS] = ",".join(command.last_step.outputs)
     condition = {"if": f"always() && {command.last_step.when}"}
@@ -83,13 +83,13 @@ def action(command: Command) -> str:
         "description": command.summary,
         "branding": {"icon": "anchor", "color": "green"},
         "inputs": {
-            each.name: {"description": input_help(each), "required": each.required}
-            | ({"default": each.default} if each.default else {})
-            for each in command.inputs
+            declared.name: {"description": input_help(declared), "required": declared.required}
+            | ({"default": declared.default} if declared.default else {})
+            for declared in command.inputs
         },
         "outputs": {
-            each.name: {"description": each.help, "value": output_value(command, each.name)}
-            for each in command.all_outputs
+            output.name: {"description": output.help, "value": output_value(command, output.name)}
+            for output in command.all_outputs
         },
         "runs": {"using": "composite", "steps": steps(command, "" if at_root else "../../")},
     }
@@ -108,10 +108,10 @@ def reference(command: Command) -> str:
         "See [how inputs and outputs work](../commands.md).\n\n"
         + table(
             ("Input", "Default", "Meaning"),
-            [(f"`{e.name}`", default(e), input_help(e)) for e in command.inputs],
+            [(f"`{declared.name}`", default(declared), input_help(declared)) for declared in command.inputs],
         )
         + "\n"
-        + table(("Output", "Meaning"), [(f"`{each.name}`", each.help) for each in command.all_outputs])
+        + table(("Output", "Meaning"), [(f"`{output.name}`", output.help) for output in command.all_outputs])
     )
 
 

@@ -31,7 +31,7 @@ async def conda_pin(channel: str, spec: str, programs: list[str]) -> dict[str, A
         (records,) = await gateway.query([rattler.Channel(channel)], ["linux-64"], [spec], recursive=False)
         if not records:
             raise ValueError(f"{channel} has no {spec} for linux-64")
-        record = max(records, key=lambda each: (each.version, each.build_number))
+        record = max(records, key=lambda record: (record.version, record.build_number))
         digest, _ = await download_and_extract(rattler.Client(timeout=600), record.url, Path(folder, "files"))
         if digest != record.sha256:
             raise ValueError(f"{record.file_name} differs from the checksum in its channel's index")
@@ -49,7 +49,7 @@ def brev_checksums(releases: str, version: str) -> dict[str, str]:
     reply = requests.get(f"{releases}/v{version}/brev-cli_{version}_checksums.txt", timeout=60)
     reply.raise_for_status()
     listed = {name: digest for digest, name in map(str.split, reply.text.splitlines())}
-    names = (f"brev-cli_{version}_linux_{each}" for each in ("amd64", "arm64"))
+    names = (f"brev-cli_{version}_linux_{arch}" for arch in ("amd64", "arm64"))
     return {name: install.parse_sha256(listed[f"{name}.tar.gz"]) for name in names}
 
 

@@ -28,9 +28,11 @@ def pages(root: Path) -> dict[str, str]:
 
 def _permissions() -> str:
     declared, rows = {name: commands.load(name) for name in commands.names()}, []
-    for command in (each for each in declared.values() if each.action != "none"):
+    for command in (found for found in declared.values() if found.action != "none"):
         needed, key, checkout = command.needs
-        listed = (f"`{e.scope}: {e.level}`" + (f" with `{e.when}`" if e.when else "") for e in needed)
+        listed = (
+            f"`{need.scope}: {need.level}`" + (f" with `{need.when}`" if need.when else "") for need in needed
+        )
         name = "The root action" if command.action == "root" else f"`{command.name}`"
         files = f"With `{checkout}`" if isinstance(checkout, str) else "Yes" if checkout else ""
         rows.append((name, ", ".join(listed), _KEYS[key], files))
@@ -53,15 +55,15 @@ def _workflows(root: Path) -> str:
         rows = [
             (
                 f"`{key}`",
-                "required" if each.get("required") else _code(each.get("default")),
-                each["description"],
+                "required" if entry.get("required") else _code(entry.get("default")),
+                entry["description"],
             )
-            for key, each in call["inputs"].items()
+            for key, entry in call["inputs"].items()
         ]
         text += f"\n## {name}\n\nCall it as `uses: OWNER/steadyci/.github/workflows/{name}@v1`.\n\n"
         text += table(("Input", "Default", "Meaning"), rows)
         for part in ("outputs", "secrets"):
-            listed = [(f"`{key}`", each["description"]) for key, each in call.get(part, {}).items()]
+            listed = [(f"`{key}`", entry["description"]) for key, entry in call.get(part, {}).items()]
             text += "\n" + table((part[:-1].title(), "Meaning"), listed) if listed else ""
     return text
 

@@ -23,17 +23,17 @@ SNAPSHOT = ROOT / "tests/formats/interface.json"
 def current() -> dict[str, Any]:
     """One entry for each fact that a user's workflow or script can rely on."""
     facts: dict[str, Any] = {f"exit-code {verdict}": code for verdict, code in EXIT_CODES.items()}
-    facts |= {f"dependency {each.value}": True for each in Dependency}
+    facts |= {f"dependency {dependency.value}": True for dependency in Dependency}
     for name in commands.names():
         command = commands.load(name)
         facts[name] = {"action": command.action, "unmapped-exits-2": command.unmapped_exits_2}
-        for each in command.inputs:
-            facts[f"{name} input {each.name}"] = {
-                "default": each.default or each.runner_default,
-                "required": each.required,
-                "variable": each.secret,
+        for declared in command.inputs:
+            facts[f"{name} input {declared.name}"] = {
+                "default": declared.default or declared.runner_default,
+                "required": declared.required,
+                "variable": declared.secret,
             }
-        facts |= {f"{name} output {each.name}": True for each in command.all_outputs}
+        facts |= {f"{name} output {output.name}": True for output in command.all_outputs}
     for file in ("kwok.yml", "watch.yml"):
         call = yaml.safe_load((ROOT / ".github/workflows" / file).read_text())[True]["workflow_call"]
         facts[file] = True

@@ -17,7 +17,7 @@ def _deployers(text: str) -> list[str]:
 
 def _ref(text: str) -> str:
     ref = text.strip()
-    if ref.startswith(("-", "+")) or any(each in ref for each in (":", "..", "*", " ", "\n", "\0")):
+    if ref.startswith(("-", "+")) or any(sign in ref for sign in (":", "..", "*", " ", "\n", "\0")):
         raise ValueError("expected one branch, tag or commit, such as origin/main")
     return ref
 

@@ -39,7 +39,7 @@ def run(ctx: Context) -> str:
         done.append(f"created in the cluster, replacing {_apply(ctx, rendered)}")
     ctx.report.output(
         nodes=rendered,
-        node_names=[nodes.name_of(each) for each in rendered],
+        node_names=[nodes.name_of(node) for node in rendered],
         system_profile=match.system.name,
         gpu_profile=match.gpu.name,
     )

@@ -27,7 +27,9 @@ class Redactor:
         if not new:
             return new
         spellings = (
-            each for line in new for each in (line, json.dumps(line)[1:-1], line.replace("'", "'\\''"))
+            spelling
+            for line in new
+            for spelling in (line, json.dumps(line)[1:-1], line.replace("'", "'\\''"))
         )
         self._secrets = sorted({*self._secrets, *spellings}, key=len, reverse=True)
         return new
@@ -50,7 +52,7 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         for secret in self._secrets:
-            around = [each for each in self._public if secret in each]
+            around = [text for text in self._public if secret in text]
             if around:
                 either = "|".join(map(re.escape, [*sorted(around, key=len, reverse=True), secret]))
                 text = re.sub(either, lambda found: found[0] if found[0] in self._public else "***", text)
@@ -71,8 +73,8 @@ class Redactor:
         if not self._secrets:
             return value
         if isinstance(value, dict):
-            return {key: self.redact_value(each) for key, each in value.items()}
-        return [self.redact_value(each) for each in value] if isinstance(value, (list, tuple)) else value
+            return {key: self.redact_value(item) for key, item in value.items()}
+        return [self.redact_value(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 def encode(text: str) -> bytes:

@@ -73,7 +73,7 @@ def check_allowed(needs: Sequence[NeededJob], skips: Sequence[str], failures: Se
 
 
 def _name(pair: Pair) -> str:
-    return f"{pair.recipe} ({pair.deployer})"
+    return f"{pair.case} ({pair.deployer})"
 
 
 def _describe(job: NeededJob) -> str:
@@ -96,7 +96,7 @@ def _count(
     if not planned:
         report.warning("The plan holds no pair, so no recipe was tested. kwok-classify's summary says why.")
     counted = verdict.count_results(planned, _read_results(settings.results, runtime, faults))
-    report.output(missing=[{"recipe": pair.recipe, "deployer": pair.deployer} for pair in counted.missing])
+    report.output(missing=[pair.as_json() for pair in counted.missing])
     report.paragraph(f"Passed: {counted.passed} of {plural(len(planned), 'planned pair')}.")
     _list_what_did_not_pass(counted, report)
     _list_doubts(counted.doubted, report)

@@ -11,7 +11,9 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def render(results: Sequence[Result], skipped: Sequence[Result]) -> bytes:
-    cases = [(each, _TAGS.get(each.verdict)) for each in results] + [(each, "skipped") for each in skipped]
+    cases = [(result, _TAGS.get(result.verdict)) for result in results] + [
+        (result, "skipped") for result in skipped
+    ]
     tags = [tag for _, tag in cases]
     totals = {
         "name": "kwok-test",
@@ -19,7 +21,7 @@ def render(results: Sequence[Result], skipped: Sequence[Result]) -> bytes:
         "failures": str(tags.count("failure")),
         "errors": str(tags.count("error")),
         "skipped": str(tags.count("skipped")),
-        "time": f"{sum(each.seconds for each in results):.3f}",
+        "time": f"{sum(result.seconds for result in results):.3f}",
     }
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals)

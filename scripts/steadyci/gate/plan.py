@@ -14,7 +14,7 @@ VERSION = 1
 
 def write(path: str, pairs: Iterable[Pair], env: Mapping[str, str]) -> None:
     """A pair that is due in two tiers is listed once."""
-    listed = [pair._asdict() for pair in dict.fromkeys(pairs)]
+    listed = [pair.as_json() for pair in dict.fromkeys(pairs)]
     files.write_json(path, {**file_header.header(KIND, VERSION, env), "pairs": listed})
 
 
@@ -26,8 +26,13 @@ def read(path: str, env: Mapping[str, str]) -> list[Pair]:
     written, here = file_header.check(plan, VERSION, path), file_header.origin(env)
     if written != here:
         raise Failed(f"This plan is from {written}, not {here}. Use the one from this run.", file=path)
-    return list(dict.fromkeys(read_pair(each, path) for each in file_header.field(plan, "pairs", list, path)))
+    return list(
+        dict.fromkeys(read_pair(entry, path) for entry in file_header.field(plan, "pairs", list, path))
+    )
 
 
 def read_pair(document: Any, path: str) -> Pair:
-    return Pair(*(file_header.field(document, name, str, path) for name in Pair._fields))
+    return Pair(
+        case=file_header.field(document, "recipe", str, path),
+        deployer=file_header.field(document, "deployer", str, path),
+    )

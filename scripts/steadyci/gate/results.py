@@ -93,7 +93,7 @@ def write(folder: str, result: Result, env: Mapping[str, str]) -> None:
         **file_header.header(KIND, VERSION, env),
         "attempt": _attempt(env),
         "job": env.get("GITHUB_JOB", ""),
-        **result.pair._asdict(),
+        **result.pair.as_json(),
         "verdict": result.verdict,
         "reason": result.reason,
         "seconds": round(float(result.seconds), 3),
@@ -140,7 +140,7 @@ def _parse(document: dict[str, object], path: str) -> Filed:
     )
     if verdict not in EXIT_CODES:
         raise file_header.damaged("verdict", path)
-    if verdict == "unavailable" and dependency not in [each.value for each in Dependency]:
+    if verdict == "unavailable" and dependency not in [known.value for known in Dependency]:
         raise file_header.damaged("dependency", path)
     seconds = document.get("seconds")
     took = seconds if isinstance(seconds, (int, float)) else 0.0

@@ -55,11 +55,11 @@ def locate(chart: str, root: str) -> str:
     if os.path.isfile(path) or os.path.isfile(os.path.join(path, "Chart.yaml")):
         return os.path.normpath(path)
     near = sorted(
-        os.path.dirname(each) for depth in range(4) for each in glob.glob("*/" * depth + "Chart.yaml")
+        os.path.dirname(found) for depth in range(4) for found in glob.glob("*/" * depth + "Chart.yaml")
     )
     problem = "which holds no Chart.yaml" if os.path.isdir(path) else "which does not exist"
     fix = (
-        f"The charts here: {join_some(each or '.' for each in near)}."
+        f"The charts here: {join_some(folder or '.' for folder in near)}."
         if near
         else "Check out the repository first."
     )
@@ -89,8 +89,12 @@ def packed_values(archive: str) -> dict[str, bytes]:
 
     try:
         with tarfile.open(archive) as packed:
-            named = ((each, re.fullmatch(r"[^/]+/(ci/[^/]*-values\.ya?ml)", each.name)) for each in packed)
-            opened = ((name[1], packed.extractfile(each)) for each, name in named if name and each.isfile())
+            named = (
+                (member, re.fullmatch(r"[^/]+/(ci/[^/]*-values\.ya?ml)", member.name)) for member in packed
+            )
+            opened = (
+                (name[1], packed.extractfile(member)) for member, name in named if name and member.isfile()
+            )
             return dict(sorted((name, file.read(_VALUES_LIMIT)) for name, file in opened if file))
     except (tarfile.TarError, OSError, EOFError, zlib.error):
         raise Failed(
@@ -108,6 +112,6 @@ def matches(pattern: str, chart: str, root: str, name: str = "values") -> list[s
             found = [path]
         else:
             found = glob.glob(os.path.join(glob.escape(folder), pattern), recursive=True)
-        if found := sorted(each for each in found if not os.path.isdir(each)):
+        if found := sorted(match for match in found if not os.path.isdir(match)):
             return found
     raise Failed(f"Input {name} names {pattern!r}, which matches no file. Correct it, or leave it out.")

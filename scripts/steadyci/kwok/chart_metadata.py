@@ -11,7 +11,7 @@ from steadyci.core.yamlfile import Map
 from steadyci.kwok.kube import kubeyaml
 
 
-class Dependency(NamedTuple):
+class ChartDependency(NamedTuple):
     name: str
     repository: str
 
@@ -30,13 +30,13 @@ def metadata(chart: str, name: str = "Chart.yaml") -> Fields:
     return Fields(found, path)
 
 
-def dependencies(chart: str) -> list[Dependency]:
+def dependencies(chart: str) -> list[ChartDependency]:
     """A chart of API version v1 lists them in requirements.yaml."""
     names = [
         name for name in ("Chart.yaml", "requirements.yaml") if os.path.isfile(os.path.join(chart, name))
     ]
-    listed = (each for name in names for each in metadata(chart, name).sections("dependencies"))
-    return [Dependency(each.text("name"), each.text("repository")) for each in listed]
+    listed = (entry for name in names for entry in metadata(chart, name).sections("dependencies"))
+    return [ChartDependency(entry.text("name"), entry.text("repository")) for entry in listed]
 
 
 def local_charts(chart: str) -> list[str]:
@@ -44,8 +44,8 @@ def local_charts(chart: str) -> list[str]:
     found: dict[str, None] = {}
 
     def visit(folder: str, above: Sequence[str]) -> None:
-        for each in dependencies(folder):
-            if (inner := each.local_folder(folder)) and inner not in (*above, *found):
+        for dependency in dependencies(folder):
+            if (inner := dependency.local_folder(folder)) and inner not in (*above, *found):
                 visit(inner, [*above, inner])
         found[folder] = None
 

@@ -43,7 +43,7 @@ def entries(folder: str, root: str, faults: FaultList) -> list[os.DirEntry[str]]
     """Return what a folder holds, by name, without hidden files. A link must lead to something inside."""
     try:
         with os.scandir(folder) as listing:
-            found = sorted((each for each in listing if each.name[0] != "."), key=lambda each: each.name)
+            found = sorted((item for item in listing if item.name[0] != "."), key=lambda item: item.name)
     except OSError as error:
         raise files.unreadable(folder, error) from None
     kept = []

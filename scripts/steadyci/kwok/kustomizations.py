@@ -37,8 +37,10 @@ def named_by(folder: str) -> set[str]:
 
 def has_charts(folder: str) -> bool:
     """Return whether it, or a kustomization that it takes in, renders a Helm chart."""
-    documents = (each for path in (folder, *named_by(folder)) if _file_in(path) for each in _read(path))
-    return any(isinstance(each, dict) and "helmCharts" in each for each in documents)
+    documents = (
+        document for path in (folder, *named_by(folder)) if _file_in(path) for document in _read(path)
+    )
+    return any(isinstance(document, dict) and "helmCharts" in document for document in documents)
 
 
 def _file_in(folder: str) -> str:

@@ -29,8 +29,8 @@ def _pairs(text: str) -> list[Pair]:
     try:
         listed = json.loads(text)
         pairs = [
-            Pair(each["recipe"], each["deployer"])
-            for each in (listed if isinstance(listed, list) else [listed])
+            Pair(item["recipe"], item["deployer"])
+            for item in (listed if isinstance(listed, list) else [listed])
         ]
         if pairs and all(isinstance(name, str) and _is_case_name(name) for pair in pairs for name in pair):
             return list(dict.fromkeys(pairs))

@@ -17,8 +17,8 @@ AUDIT_POLICY = {
             "level": "RequestResponse",
             "verbs": ["create", "patch", "delete"],
             "resources": [
-                {"group": each.api_version.rpartition("/")[0], "resources": [each.plural]}
-                for each in (PODS, *WORKLOADS)
+                {"group": resource.api_version.rpartition("/")[0], "resources": [resource.plural]}
+                for resource in (PODS, *WORKLOADS)
             ],
         }
     ],
@@ -40,8 +40,8 @@ class DeletedObjects:
         self._orphans: list[Object] = []
 
     def remember(self, items: Iterable[Object]) -> None:
-        kinds = {each.kind for each in (PODS, *WORKLOADS)}
-        self.seen.update({uid(each): each for each in items if each.get("kind") in kinds})
+        kinds = {resource.kind for resource in (PODS, *WORKLOADS)}
+        self.seen.update({uid(item): item for item in items if item.get("kind") in kinds})
 
     def update(self, present: Sequence[Object]) -> list[Object]:
         """Take in a look and the audit log. Return every object so far whose owner does not exist."""
@@ -64,14 +64,14 @@ class DeletedObjects:
             self._position = log.tell() - len(unfinished)
         # The first line is only the end of one, if it was being written when the case began.
         events = (json.loads(line) for line in lines if line.startswith(b'{"kind":"Event"'))
-        return [each.get("responseObject") or {} for each in events if "dryRun=" not in each["requestURI"]]
+        return [event.get("responseObject") or {} for event in events if "dryRun=" not in event["requestURI"]]
 
 
 def _is_from_controller(item: Object) -> bool:
     writers = item["metadata"].get("managedFields") or ()
     return any(
-        each.get("manager") == CONTROLLER_MANAGER
-        and not each.get("subresource")
-        and "f:spec" in each.get("fieldsV1", {})
-        for each in writers
+        writer.get("manager") == CONTROLLER_MANAGER
+        and not writer.get("subresource")
+        and "f:spec" in writer.get("fieldsV1", {})
+        for writer in writers
     )

@@ -21,17 +21,19 @@ def revisions(socket_path: str) -> dict[str, str] | None:
     """Return each key with the revision that last changed it, or None if etcd does not tell."""
     every_key = {"key": "AA==", "range_end": "AA==", "keys_only": True}
     stored = _post(socket_path, "range", every_key).get("kvs", ())
-    found = {base64.b64decode(each["key"]).decode(errors="replace"): each["mod_revision"] for each in stored}
+    found = {
+        base64.b64decode(entry["key"]).decode(errors="replace"): entry["mod_revision"] for entry in stored
+    }
     return found or None
 
 
 def delete_all(socket_path: str, kinds: Collection[Resource]) -> list[Resource]:
     """Delete every object of the kinds that allow it, and return those kinds. Watchers see each one go."""
-    allowed = [each for each in _SELF_CONTAINED if each in kinds]
+    allowed = [resource for resource in _SELF_CONTAINED if resource in kinds]
     words = {plural: word for word, plural in _OTHER_WORDS.items()}
-    folders = (f"/registry/{words.get(each.plural, each.plural)}" for each in allowed)
+    folders = (f"/registry/{words.get(resource.plural, resource.plural)}" for resource in allowed)
     # A range ends before its last key, and 0 is the character after the slash.
-    ranges = [{"key": _encoded(f"{each}/"), "range_end": _encoded(f"{each}0")} for each in folders]
+    ranges = [{"key": _encoded(f"{folder}/"), "range_end": _encoded(f"{folder}0")} for folder in folders]
     return allowed if _delete(socket_path, ranges) else []
 
 
@@ -45,7 +47,7 @@ def delete_namespaces(socket_path: str, names: Iterable[str]) -> bool:
 
 
 def _delete(socket_path: str, ranges: Sequence[Mapping[str, str]]) -> bool:
-    request = {"success": [{"request_delete_range": each} for each in ranges]}
+    request = {"success": [{"request_delete_range": keys} for keys in ranges]}
     return bool(ranges and _post(socket_path, "txn", request).get("succeeded"))
 
 
@@ -79,12 +81,12 @@ def changed_kinds(
 
 def kinds_of(keys: Iterable[str], kinds: Sequence[Resource]) -> list[Resource]:
     """Return the kinds that these keys hold. If a key is of none of them, return them all."""
-    plurals, found = {each.plural for each in kinds}, set()
+    plurals, found = {resource.plural for resource in kinds}, set()
     for words in _words(keys):
         if not words & plurals:
             return list(kinds)
         found |= words
-    return [each for each in kinds if each.plural in found]
+    return [resource for resource in kinds if resource.plural in found]
 
 
 def _words(keys: Iterable[str]) -> Iterable[set[str]]:

@@ -53,13 +53,13 @@ def definition_name(resource: Resource) -> str:
 
 
 def _server_made(item: Object) -> bool:
-    managers = [each.get("manager", "") for each in item["metadata"].get("managedFields") or []]
+    managers = [writer.get("manager", "") for writer in item["metadata"].get("managedFields") or []]
     return bool(managers) and all(name.startswith(_SERVER) for name in managers)
 
 
 def _descendants(roots: Iterable[str], items: Sequence[Object]) -> set[str]:
     found = set(roots)
-    while more := {uid(each) for each in items if found.intersection(owners(each))} - found:
+    while more := {uid(item) for item in items if found.intersection(owners(item))} - found:
         found |= more
     return found
 
@@ -86,9 +86,9 @@ class Inventory:
         refused: set[Resource] = set()
         kinds = self.kinds()
         self._older_kinds = etcd.kinds_of(self._revisions, kinds) if self._revisions else kinds
-        present = (each.item for each in self.entries(self._older_kinds, refused))
+        present = (entry.item for entry in self.entries(self._older_kinds, refused))
         self._before = {uid(item): item for item in present if not is_older or is_older(item)}
-        self._seen_kinds = {definition_name(each) for each in kinds if each not in refused}
+        self._seen_kinds = {definition_name(resource) for resource in kinds if resource not in refused}
         self._removed: set[str] = set()
 
     def older_from(self, time: str) -> list[str]:
@@ -106,15 +106,15 @@ class Inventory:
     def made_since(self, items: Sequence[Object]) -> list[Object]:
         """Return the new ones that nothing older owns."""
         older = _descendants({*self._before, *self._removed}, items)
-        return [each for each in items if uid(each) not in older]
+        return [item for item in items if uid(item) not in older]
 
     def changed(self, items: Iterable[Object]) -> list[str]:
         """Return the older objects whose spec is no longer what it was."""
         return [
-            title(each)
-            for each in items
-            if (old := self._before.get(uid(each)))
-            and old["metadata"].get("generation") != each["metadata"].get("generation")
+            title(item)
+            for item in items
+            if (old := self._before.get(uid(item)))
+            and old["metadata"].get("generation") != item["metadata"].get("generation")
         ]
 
     def restore(self, deadline: Deadline, pause: Callable[[], None]) -> list[str]:
@@ -122,23 +122,25 @@ class Inventory:
         known = self._known_kinds()
         changed = self._changed(known)
         entries = self.entries(changed)
-        untouched = {each.kind for each in known} - {each.kind for each in changed}
+        untouched = {resource.kind for resource in known} - {resource.kind for resource in changed}
         altered = self._altered(entries, untouched) if self._private else []
         namespaces: dict[str, Entry] = {}
         unwanted = self._to_delete(entries, namespaces)
-        names = [each.item["metadata"]["name"] for each in namespaces.values()]
+        names = [entry.item["metadata"]["name"] for entry in namespaces.values()]
         if self._etcd_socket and etcd.delete_namespaces(self._etcd_socket, names):
-            unwanted = [each for each in unwanted if uid(each.item) not in namespaces]
+            unwanted = [entry for entry in unwanted if uid(entry.item) not in namespaces]
             namespaces.clear()
         # A controller may make one more before it learns that the owner has gone.
-        kinds = list(dict.fromkeys([*(each.resource for each in unwanted), PODS]))
+        kinds = list(dict.fromkeys([*(entry.resource for entry in unwanted), PODS]))
 
         def remove_all() -> bool:
             nonlocal unwanted
             self.delete(unwanted)
             still_changed = self._changed(known)
-            left = self._to_delete(self.entries(e for e in kinds if e in still_changed), namespaces)
-            unwanted = [each for each in left if uid(each.item) not in namespaces]
+            left = self._to_delete(
+                self.entries(resource for resource in kinds if resource in still_changed), namespaces
+            )
+            unwanted = [entry for entry in left if uid(entry.item) not in namespaces]
             return not unwanted
 
         # With no finalizer, its controller leaves a namespace alone. Otherwise it may still be deleting all
@@ -148,11 +150,11 @@ class Inventory:
                 self.finalize(entry.item)
         if unwanted:
             poll(remove_all, deadline, pause)
-        self._delete_events({each.item["metadata"]["name"] for each in namespaces.values()})
+        self._delete_events({entry.item["metadata"]["name"] for entry in namespaces.values()})
         if not unwanted:
             for entry in namespaces.values():  # Its controller would wait 5 s first.
                 self.finalize(entry.item)
-        return altered + [title(each.item) for each in unwanted]
+        return altered + [title(entry.item) for entry in unwanted]
 
     def _changed(self, kinds: Sequence[Resource]) -> list[Resource]:
         now = etcd.revisions(self._etcd_socket) if self._etcd_socket else None
@@ -164,7 +166,7 @@ class Inventory:
 
         for _, group in itertools.groupby(sorted(entries, key=turn), turn):
             together = list(group)
-            gone = self._delete_in_etcd({each.resource for each in together})
+            gone = self._delete_in_etcd({entry.resource for entry in together})
             for resource, item in together:
                 if resource not in gone:
                     self._api.delete(resource, item)
@@ -174,7 +176,7 @@ class Inventory:
         if self._delete_in_etcd([EVENTS]):
             return
         if self._private:
-            namespaces |= {each["metadata"]["namespace"] for each in self._api.items(EVENTS, brief=True)}
+            namespaces |= {event["metadata"]["namespace"] for event in self._api.items(EVENTS, brief=True)}
         for name in namespaces:
             self._api.call("DELETE", EVENTS.path(name), allow=(404,))
 
@@ -191,18 +193,20 @@ class Inventory:
     def _to_delete(self, entries: Sequence[Entry], namespaces: dict[str, Entry]) -> list[Entry]:
         """`namespaces` gains the namespaces among them, by id."""
         new = self._new_among(entries)
-        namespaces.update({uid(each.item): each for each in new if each.resource.kind == "Namespace"})
+        namespaces.update({uid(entry.item): entry for entry in new if entry.resource.kind == "Namespace"})
         return new
 
     def _new_among(self, entries: Sequence[Entry]) -> list[Entry]:
-        new = [each for each in entries if uid(each.item) not in self._before and not _server_made(each.item)]
+        new = [
+            entry for entry in entries if uid(entry.item) not in self._before and not _server_made(entry.item)
+        ]
         if self._private:
             return new
-        foreign = _descendants(self._before, [each.item for each in entries])
-        return [each for each in new if each.resource != NODES and uid(each.item) not in foreign]
+        foreign = _descendants(self._before, [entry.item for entry in entries])
+        return [entry for entry in new if entry.resource != NODES and uid(entry.item) not in foreign]
 
     def _altered(self, entries: Sequence[Entry], untouched: Collection[str]) -> list[str]:
-        now = {uid(each.item): each.item for each in entries}
+        now = {uid(entry.item): entry.item for entry in entries}
         return [
             title(old)
             for key, old in self._before.items()
@@ -219,19 +223,26 @@ class Inventory:
         kinds = self.kinds()
         known = set(self._seen_kinds)
         if definition_name(DEFINITIONS) in known and any(
-            definition_name(each) not in known for each in kinds
+            definition_name(resource) not in known for resource in kinds
         ):
             definitions = self._api.items(DEFINITIONS, brief=True)
-            known |= {each["metadata"]["name"] for each in definitions if uid(each) not in self._before}
-        return [each for each in kinds if definition_name(each) in known]
+            known |= {
+                definition["metadata"]["name"]
+                for definition in definitions
+                if uid(definition) not in self._before
+            }
+        return [resource for resource in kinds if definition_name(resource) in known]
 
     def kinds(self) -> list[Resource]:
         """Return each kind that can be listed and deleted, but events."""
         found: dict[tuple[str, str], list[Resource]] = {}
-        for each in self._api.resources():
-            group = each.api_version.rpartition("/")[0]
-            if each.removable and (group, each.kind) not in (("", "Event"), ("events.k8s.io", "Event")):
-                found.setdefault((group, each.plural), []).append(each)
+        for resource in self._api.resources():
+            group = resource.api_version.rpartition("/")[0]
+            if resource.removable and (group, resource.kind) not in (
+                ("", "Event"),
+                ("events.k8s.io", "Event"),
+            ):
+                found.setdefault((group, resource.plural), []).append(resource)
         return [self._as_stored(group, versions) for (group, _), versions in found.items()]
 
     def _as_stored(self, group: str, versions: Sequence[Resource]) -> Resource:
@@ -239,8 +250,10 @@ class Inventory:
         if len(versions) > 1 and "." in group:
             path = DEFINITIONS.path(name=f"{versions[0].plural}.{group}")
             spec = self._api.call("GET", path, allow=(403, 404)).get("spec", {})
-            stored = [f"{group}/{each['name']}" for each in spec.get("versions", ()) if each["storage"]]
-            return next((each for each in versions if each.api_version in stored), versions[0])
+            stored = [
+                f"{group}/{version['name']}" for version in spec.get("versions", ()) if version["storage"]
+            ]
+            return next((resource for resource in versions if resource.api_version in stored), versions[0])
         return versions[0]
 
     def entries(

@@ -177,7 +177,7 @@ def _read(found: Object) -> dict[str, Any]:
 
 def _renewed_at(found: Object) -> str:
     metadata = found["metadata"]
-    times = [each["time"] for each in metadata.get("managedFields") or () if "time" in each]
+    times = [writer["time"] for writer in metadata.get("managedFields") or () if "time" in writer]
     return str(max([metadata["creationTimestamp"], *times]))
 
 

@@ -35,8 +35,8 @@ class PrivateCluster(Cluster):
             self.api = self.settings.connect(self.access)
         if self._cloud != cloud:
             self.api.call("DELETE", STORAGE_CLASSES.path())
-            for each in storage.storage_classes(cloud):
-                self.api.create(STORAGE_CLASSES, each)
+            for storage_class in storage.storage_classes(cloud):
+                self.api.create(STORAGE_CLASSES, storage_class)
             self.inventory = Inventory(self.api, private=True, etcd_socket=self._plane.etcd_socket)
             self._cloud = cloud
         yield

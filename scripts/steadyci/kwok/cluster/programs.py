@@ -30,8 +30,8 @@ PINNED = tuple(
     Package(f"{name}={pin['version']}={pin['build']}", pin["extension"], pin["sha256"], pin["programs"])
     for name, pin in pins.load()["conda-forge"].items()
 )
-_CONTROL_PLANE = [each for each in PINNED if each.programs.keys() & {"etcd", "kube-apiserver"}]
-CHECKSUMS = {name: digest for each in _CONTROL_PLANE for name, digest in each.programs.items()}
+_CONTROL_PLANE = [package for package in PINNED if package.programs.keys() & {"etcd", "kube-apiserver"}]
+CHECKSUMS = {name: digest for package in _CONTROL_PLANE for name, digest in package.programs.items()}
 BY_HAND = (
     f"micromamba create -y -p ~/kube -c conda-forge etcd kubernetes-server={pins.kubernetes_version()} "
     "&& PATH=~/kube/bin:$PATH"
@@ -59,9 +59,13 @@ def find(
     missing = [name for name in names if name not in found]
     if CHECKSUMS.keys() & missing:  # The control plane's programs must suit each other, so all are ours.
         found = {name: there for name, there in found.items() if name not in CHECKSUMS}
-    packages = [each for each in PINNED if each.programs.keys() & (set(names) - found.keys())]
-    ours = {name: _home(each, name, env) for each in packages for name in each.programs}
-    absent = [each for each in packages if not all(os.access(ours[name], os.X_OK) for name in each.programs)]
+    packages = [package for package in PINNED if package.programs.keys() & (set(names) - found.keys())]
+    ours = {name: _home(package, name, env) for package in packages for name in package.programs}
+    absent = [
+        package
+        for package in packages
+        if not all(os.access(ours[name], os.X_OK) for name in package.programs)
+    ]
     if absent and not can_install():
         system = os.uname()
         fix = f"Set kubeconfig, or run: {BY_HAND}" if CHECKSUMS.keys() & missing else "Install it."
@@ -70,7 +74,7 @@ def find(
             f"{system.machine}. {fix}"
         )
     if absent:
-        say(f"Installing {' and '.join(each.spec for each in absent)} from conda-forge.")
+        say(f"Installing {' and '.join(package.spec for package in absent)} from conda-forge.")
         policy.run(lambda: _install(absent, env))
     return found | ours
 
@@ -85,7 +89,7 @@ def _install(packages: Sequence[Package], env: Mapping[str, str]) -> None:
         if conda := _find_conda(env):
             # The programs are static, so their packages' dependencies are not needed.
             options = ["--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"]
-            specs = [each.spec for each in packages]
+            specs = [package.spec for package in packages]
             command = [conda, "create", *options, "--prefix", f"{scratch}/prefix", *specs]
         else:
             command = _rattler_command(packages, scratch, env)
@@ -122,7 +126,7 @@ def _rattler_command(packages: Sequence[Package], target: str, env: Mapping[str,
         pip.install(RATTLER_LOCK, library, env, "py-rattler", "put etcd, Kubernetes and Helm on PATH")
     script = os.path.join(os.path.dirname(__file__), "rattler_fetch.py")
     channel = env.get("STEADYCI_CONDA_CHANNEL", "").strip() or "conda-forge"
-    pins = [f"linux-64/{each.file_name}={each.sha256}" for each in packages]
+    pins = [f"linux-64/{package.file_name}={package.sha256}" for package in packages]
     return [sys.executable, "-I", script, library, channel, target, *pins]
 
 

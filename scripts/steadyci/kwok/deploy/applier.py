@@ -125,10 +125,12 @@ class Applier:
             raise manifest.fault(f"was not established: {why}.")
         if self.may_change:
             # For five seconds after this time, the API server holds back each new object for two.
-            conditions = [{**each, "lastTransitionTime": LONG_AGO} for each in stored["status"]["conditions"]]
+            conditions = [
+                {**state, "lastTransitionTime": LONG_AGO} for state in stored["status"]["conditions"]
+            ]
             self.api.patch(f"{resource.path_of(stored)}/status", {"status": {"conditions": conditions}})
         spec = stored["spec"]
-        served = (each["name"] for each in spec["versions"] if each["served"])
+        served = (version["name"] for version in spec["versions"] if version["served"])
         self._defined.update((f"{spec['group']}/{version}", spec["names"]["kind"]) for version in served)
 
     def await_discovery(self) -> None:
@@ -162,7 +164,7 @@ class Applier:
 
         def is_served() -> bool:
             if key not in self._served:
-                self._served = {(each.api_version, each.kind): each for each in self.api.resources()}
+                self._served = {(served.api_version, served.kind): served for served in self.api.resources()}
             return key in self._served
 
         # Discovery lags behind a definition that has just been established.

@@ -54,27 +54,31 @@ def _built_in_kinds(api: Api) -> list[Kind]:
 
 def used_by(manifests: Sequence[Manifest]) -> set[Kind]:
     """Return the manifests' kinds, without those that they define."""
-    bodies = [each.body for each in manifests]
+    bodies = [manifest.body for manifest in manifests]
     own = [
-        (lookup(each, "spec.group"), lookup(each, "spec.names.kind"))
-        for each in bodies
-        if each["kind"] == DEFINITIONS.kind
+        (lookup(body, "spec.group"), lookup(body, "spec.names.kind"))
+        for body in bodies
+        if body["kind"] == DEFINITIONS.kind
     ]
-    kinds = {Kind(each["apiVersion"], each["kind"]) for each in bodies}
-    return {each for each in kinds if (each.group, each.name) not in own}
+    kinds = {Kind(body["apiVersion"], body["kind"]) for body in bodies}
+    return {kind for kind in kinds if (kind.group, kind.name) not in own}
 
 
 def missing(api: Api, kinds: Iterable[Kind]) -> set[Kind]:
     """Return those that a definition could supply. A mistake in a kind that the cluster has is not one."""
-    if not (possible := [each for each in kinds if _LEGAL.fullmatch(" ".join(each))]):
+    if not (possible := [kind for kind in kinds if _LEGAL.fullmatch(" ".join(kind))]):
         return set()
-    served = {(Kind(each.api_version, each.kind).group, each.kind) for each in api.resources()}
+    served = {
+        (Kind(resource.api_version, resource.kind).group, resource.kind) for resource in api.resources()
+    }
     built_in = {group for group, _ in served} - _custom_groups(api)
-    return {each for each in possible if each.group not in built_in and (each.group, each.name) not in served}
+    return {kind for kind in possible if kind.group not in built_in and (kind.group, kind.name) not in served}
 
 
 def _custom_groups(api: Api) -> set[str]:
-    return {each["metadata"]["name"].partition(".")[2] for each in api.items(DEFINITIONS, brief=True)}
+    return {
+        definition["metadata"]["name"].partition(".")[2] for definition in api.items(DEFINITIONS, brief=True)
+    }
 
 
 def manifests(kinds: Collection[Kind]) -> Iterator[Manifest]:
@@ -92,8 +96,8 @@ def manifests(kinds: Collection[Kind]) -> Iterator[Manifest]:
             "scope": "Namespaced",
             "names": {"kind": name, "plural": plural},
             "versions": [
-                {"name": each, "served": True, "storage": each == listed[0], "schema": schema}
-                for each in listed
+                {"name": version, "served": True, "storage": version == listed[0], "schema": schema}
+                for version in listed
             ],
         }
         metadata = {"name": f"{plural}.{group}", "annotations": marks}

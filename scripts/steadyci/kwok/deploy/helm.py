@@ -55,8 +55,12 @@ class Chart:
             return self._definitions
         rendered = self._tools.ask("helm", ["template", self.release, self.path, "--include-crds", *options])
         parts = re.split(r"(?m)^# Source: ", rendered)
-        used = "".join(each for each in parts if "/templates/" not in each.partition("\n")[0])
-        return [each for each in self._definitions if not rendered or each.body["metadata"]["name"] in used]
+        used = "".join(part for part in parts if "/templates/" not in part.partition("\n")[0])
+        return [
+            manifest
+            for manifest in self._definitions
+            if not rendered or manifest.body["metadata"]["name"] in used
+        ]
 
     def _read_definitions(self) -> list[Manifest]:
         inside = (name for _, folders, names in os.walk(self.path) for name in (*folders, *names))
@@ -65,7 +69,9 @@ class Chart:
                 found = manifests.parse(
                     self._tools.ask("helm", ["show", "crds", self.path]).encode(), self._source
                 )
-                return [each._replace(line=0) for each in found if each.body["kind"] == DEFINITION]
+                return [
+                    manifest._replace(line=0) for manifest in found if manifest.body["kind"] == DEFINITION
+                ]
         return []
 
     def _pull(self, address: str) -> str:
@@ -95,7 +101,7 @@ class Chart:
             self._fetch("the chart's dependencies", ["dependency", "build", top + folder, *options])
         return top + chart
 
-    def _repository_options(self, dependencies: Sequence[chart_metadata.Dependency]) -> list[str]:
+    def _repository_options(self, dependencies: Sequence[chart_metadata.ChartDependency]) -> list[str]:
         """Helm honours Chart.lock only for repositories that were added. The user's own keep their logins."""
         own = self._own_repositories()
         entries = {}
@@ -112,9 +118,11 @@ class Chart:
     def _own_repositories(self) -> list[dict[str, Any]]:
         path = self._tools.ask("helm", ["env", "HELM_REPOSITORY_CONFIG"]).strip()
         documents = kubeyaml.parse_all(files.read_bytes(path), path) if os.path.isfile(path) else []
-        found = [each for top in documents if isinstance(top, dict) for each in top.get("repositories") or ()]
-        for each in found:
-            self._runtime.report.hide(str(each.get("password") or ""))
+        found = [
+            entry for top in documents if isinstance(top, dict) for entry in top.get("repositories") or ()
+        ]
+        for entry in found:
+            self._runtime.report.hide(str(entry.get("password") or ""))
         return found
 
     def _fetch(self, what: str, arguments: Sequence[str]) -> None:
@@ -135,4 +143,7 @@ def _lacks_dependencies(chart: str) -> bool:
         archives = glob.glob(f"{vendored}/{glob.escape(name)}-[v0-9]*.tgz")
         return bool(archives) or os.path.isdir(os.path.join(chart, "charts", name))
 
-    return any(each.repository and not is_there(each.name) for each in chart_metadata.dependencies(chart))
+    return any(
+        dependency.repository and not is_there(dependency.name)
+        for dependency in chart_metadata.dependencies(chart)
+    )

@@ -52,7 +52,7 @@ class Release(NamedTuple):
     def options(self) -> list[str]:
         # Helm reads this flag as CSV, in which a quoted path may hold a comma.
         quoted = (os.path.abspath(path).replace('"', '""') for path in self.values)
-        given = [*(f'--values="{each}"' for each in quoted), *(f"--set={each}" for each in self.settings)]
+        given = [*(f'--values="{name}"' for name in quoted), *(f"--set={line}" for line in self.settings)]
         return [f"--namespace={self.namespace}", *given]
 
     def passwords(self) -> Iterator[str]:
@@ -98,8 +98,12 @@ class HelmStep(NamedTuple):
         target.hide(self.release.passwords())
         _create_namespace(target.cluster, self.release.namespace)
         if self.definitions:  # Helm 4 would create them and go on without waiting.
-            present = {each["metadata"]["name"] for each in target.cluster.api.items(DEFINITIONS, brief=True)}
-            target.define(each for each in self.definitions if each.body["metadata"]["name"] not in present)
+            present = {
+                stored["metadata"]["name"] for stored in target.cluster.api.items(DEFINITIONS, brief=True)
+            }
+            target.define(
+                manifest for manifest in self.definitions if manifest.body["metadata"]["name"] not in present
+            )
         if not target.cluster.private:
             self._refuse_to_overwrite(target)
         # The labels go on Helm's record of the release, and prove that the release is ours.
@@ -162,7 +166,7 @@ def _patient(target: Target) -> Callable[[], bool]:
     api, patience = target.cluster.api, Deadline(target.cluster.settings.clock, _PATIENCE)
 
     def watch() -> bool:
-        hooks = (each for kind in (JOBS, PODS) for each in api.items(kind, brief=True) if is_hook(each))
+        hooks = (item for kind in (JOBS, PODS) for item in api.items(kind, brief=True) if is_hook(item))
         return (patience.left > 0 and not any(hooks)) or target.watch()
 
     return watch
@@ -176,7 +180,7 @@ def _repeated(item: Object) -> Iterator[str]:
         if not lookup(spec, "containers"):
             continue
         for container in demand.containers(spec):
-            names = [f"the variable {lookup(each, 'name')}" for each in container.get("env") or ()]
+            names = [f"the variable {lookup(variable, 'name')}" for variable in container.get("env") or ()]
             for port in container.get("ports") or ():
                 names.append(f"the port {lookup(port, 'containerPort')}/{lookup(port, 'protocol') or 'TCP'}")
             yield from (name for name, count in Counter(names).items() if count > 1)
@@ -187,7 +191,7 @@ def _version_advice(said: str, is_private: bool) -> str:
         return ""
     wanted, ours, has_suffix = found[1], int(found[2]), found[3]
     floors = [
-        int(each) for each in re.findall(r"(?<![<!=\d.v ])\s*(?:>=?|[~^=])?\s*v?1\.(\d+)", f"|{wanted}")
+        int(minor) for minor in re.findall(r"(?<![<!=\d.v ])\s*(?:>=?|[~^=])?\s*v?1\.(\d+)", f"|{wanted}")
     ]
     if is_private and floors and min(floors) > ours:
         return (

@@ -49,16 +49,16 @@ class ManifestUpgrade(NamedTuple):
             _, stored = target.applier.stored(manifest)
             return bool(stored) and target.cluster.may_change(stored)
 
-        target.hide(secret_values.in_objects(each.body for each in self.new))
-        old = {key(each): each for each in self.old if each.body["metadata"].get("name")}
+        target.hide(secret_values.in_objects(item.body for item in self.new))
+        old = {key(item): item for item in self.old if item.body["metadata"].get("name")}
         kept = set(map(key, self.new))
-        for manifest in (each for each in reversed(old.values()) if key(each) not in kept):
+        for manifest in (item for item in reversed(old.values()) if key(item) not in kept):
             resource, stored = target.applier.stored(manifest)
             if resource.kind in ("Namespace", DEFINITION):  # The new version may live in it.
                 continue
             if stored and target.cluster.may_change(stored):
                 target.cluster.api.delete(resource, stored)
-        due = [each for each in self.new if key(each) not in old or old[key(each)].body != each.body]
+        due = [item for item in self.new if key(item) not in old or old[key(item)].body != item.body]
         for _, group in itertools.groupby(due, manifests.rank):
             changed = []
             for manifest in group:

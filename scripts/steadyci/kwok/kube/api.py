@@ -130,7 +130,7 @@ class Api:
                 for version in group.get("versions") or []:
                     if version.get("freshness") != "Stale":  # An extension whose server does not run.
                         name = "/".join(filter(None, (group["metadata"].get("name"), version["version"])))
-                        found += [_resource(name, each) for each in version.get("resources") or []]
+                        found += [_resource(name, listed) for listed in version.get("resources") or []]
         return found
 
 

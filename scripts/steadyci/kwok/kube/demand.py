@@ -38,8 +38,10 @@ def gpus(spec: Object) -> int:
 
 def allocated_gpus(claims: Iterable[Object]) -> int:
     """Count the devices that a vendor's DRA driver would give to these resource claims."""
-    drivers = {each.driver for each in devices.vendors().values()}
-    given = (each for claim in claims for each in lookup(claim, "status.allocation.devices.results") or ())
+    drivers = {vendor.driver for vendor in devices.vendors().values()}
+    given = (
+        result for claim in claims for result in lookup(claim, "status.allocation.devices.results") or ()
+    )
     return sum(device["driver"] in drivers for device in given)
 
 

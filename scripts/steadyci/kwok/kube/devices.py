@@ -44,9 +44,9 @@ def vendors() -> dict[str, Vendor]:
 @functools.lru_cache(maxsize=1024)
 def vendor_of(resource: str) -> str:
     """Return the name of the vendor whose accelerator the resource stands for, or else nothing."""
-    for name, each in vendors().items():
-        named = filter(None, (each.resource, each.shared_resource, each.core_resource))
-        if resource in named or each.is_part(resource):
+    for name, vendor in vendors().items():
+        named = filter(None, (vendor.resource, vendor.shared_resource, vendor.core_resource))
+        if resource in named or vendor.is_part(resource):
             return name
     return ""
 
@@ -58,5 +58,5 @@ def is_gpu(resource: str) -> bool:
 
 def slice_size(resource: str) -> str:
     """Return the size of the slice that a resource stands for, or nothing for any other resource."""
-    prefixes = (each.slice_prefix for each in vendors().values() if each.slice_prefix)
-    return next((resource.removeprefix(each) for each in prefixes if resource.startswith(each)), "")
+    prefixes = (vendor.slice_prefix for vendor in vendors().values() if vendor.slice_prefix)
+    return next((resource.removeprefix(prefix) for prefix in prefixes if resource.startswith(prefix)), "")

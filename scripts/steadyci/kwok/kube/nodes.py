@@ -39,7 +39,7 @@ def accelerator(node: Node) -> str:
 
 
 def product(node: Node) -> str:
-    keys = (each.product_label for each in devices.vendors().values())
+    keys = (vendor.product_label for vendor in devices.vendors().values())
     return "".join(node["metadata"]["labels"].get(key, "") for key in keys)
 
 

@@ -21,13 +21,17 @@ class Reference(NamedTuple):
 
 def of(spec: Object) -> list[Reference]:
     found = [Reference("ServiceAccount", spec.get("serviceAccountName") or "default")]
-    found += [Reference("Secret", each.get("name", "")) for each in spec.get("imagePullSecrets") or ()]
+    found += [Reference("Secret", secret.get("name", "")) for secret in spec.get("imagePullSecrets") or ()]
     for kind, source in _sources(spec):
         if source and not source.get("optional"):
             name = source.get("name") or source.get("secretName", "")
-            keys = [each["key"] for each in source.get("items") or ()] or [source.get("key", "")]
+            keys = [item["key"] for item in source.get("items") or ()] or [source.get("key", "")]
             found += [Reference(kind, name, key) for key in keys]
-    return [each for each in dict.fromkeys(found) if each.name and (each.kind, each.name) not in _ALWAYS]
+    return [
+        reference
+        for reference in dict.fromkeys(found)
+        if reference.name and (reference.kind, reference.name) not in _ALWAYS
+    ]
 
 
 def _sources(spec: Object) -> Iterator[tuple[str, Object | None]]:

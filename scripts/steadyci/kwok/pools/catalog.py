@@ -17,7 +17,7 @@ AUTOPILOT = (
 )
 
 
-class GpuModel(NamedTuple):
+class AcceleratorModel(NamedTuple):
     """data/models.yaml explains the fields."""
 
     vendor: str
@@ -42,7 +42,7 @@ class MachineType(NamedTuple):
     cores: int
     memory: int
     arch: str
-    model: GpuModel | None = None
+    model: AcceleratorModel | None = None
     share: Fraction = Fraction(0)
     row: Mapping[str, str] = {}
 
@@ -56,9 +56,9 @@ class MachineType(NamedTuple):
 
 
 @functools.cache
-def models() -> dict[str, GpuModel]:
+def models() -> dict[str, AcceleratorModel]:
     return {
-        key: GpuModel(**{"name": key, "karpenter": key, **fields})
+        key: AcceleratorModel(**{"name": key, "karpenter": key, **fields})
         for key, fields in facts.load("models").items()
     }
 

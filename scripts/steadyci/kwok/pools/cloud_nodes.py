@@ -8,7 +8,7 @@ from steadyci.kwok import facts
 from steadyci.kwok.kube import devices, quantities
 from steadyci.kwok.kube.nodes import CONTROL_PLANE_LABEL, ZONE_LABEL
 from steadyci.kwok.pools import catalog, nvidia
-from steadyci.kwok.pools.catalog import GpuModel, MachineType
+from steadyci.kwok.pools.catalog import AcceleratorModel, MachineType
 from steadyci.kwok.pools.node_pool import Caveat
 from steadyci.kwok.pools.node_spec import NodeGpus, NodeSpec
 
@@ -239,7 +239,7 @@ def _stepped(steps: Mapping[int, int], cores: int) -> int:
     return steps[max(start for start in steps if start <= cores)]
 
 
-def _gpus(kind: MachineType, model: GpuModel) -> NodeGpus:
+def _gpus(kind: MachineType, model: AcceleratorModel) -> NodeGpus:
     memory = int(model.memory * min(1.0, float(kind.share)))
     gpus = NodeGpus(model.product or model.gke, str(kind.devices), str(memory or ""), vendor=model.vendor)
     if model.vendor != "nvidia":
@@ -247,7 +247,7 @@ def _gpus(kind: MachineType, model: GpuModel) -> NodeGpus:
     return gpus._replace(driver=_DRIVER, driver_major=_DRIVER_MAJOR, driver_minor=_DRIVER_MINOR)
 
 
-def _discovered(model: GpuModel) -> dict[str, str]:
+def _discovered(model: AcceleratorModel) -> dict[str, str]:
     major, _, minor = model.compute.partition(".")
     words = {"family": model.family, "major": major, "minor": minor, "gigabytes": model.memory // 1024}
     templates = devices.vendors()[model.vendor].discovered

@@ -28,7 +28,7 @@ class NodeType(NamedTuple):
     price: float = 0
 
 
-class Choice(NamedTuple):
+class LabelChoice(NamedTuple):
     """Labels that a new node gets one value for, such as those of its zone.
 
     The value is one of `usual` or one that the pod asks for, and it meets the pool's `rules`.
@@ -79,7 +79,7 @@ class NodePool(NamedTuple):
     accelerator: str = ""  # The resource name of its GPUs.
     caveats: Sequence[Caveat] = ()
     resource_limits: Mapping[str, float] = {}  # The most that all of its nodes together may have.
-    choices: Sequence[Choice] = ()
+    choices: Sequence[LabelChoice] = ()
     weight: int = 0  # Of two pools that suit a pod, the heavier one grows.
     summary: str = ""  # Its types and limits in words, unless its nodes speak for themselves.
 

@@ -174,7 +174,7 @@ def _gpu(gpu: Fields, resources: Fields) -> NodeGpus:
     """A node whose GPUs are all split into slices has no whole one to count."""
     name = _vendor(gpu, resources)
     vendor, is_nvidia = devices.vendors()[name], name == "nvidia"
-    is_split = any(vendor.is_part(str(each)) for each in resources.data)
+    is_split = any(vendor.is_part(str(resource)) for resource in resources.data)
     counted = (resources, vendor.resource) if vendor.resource in resources.data else (gpu, "count")
     driver = _label(gpu, "driver")
     major, minor, *_ = [*driver.split("."), ""]
@@ -193,11 +193,13 @@ def _vendor(gpu: Fields, resources: Fields) -> str:
     """A profile that names none is told by its resources, or else by its product."""
     known, product = devices.vendors(), _text(gpu, "product")
     offered = [devices.vendor_of(str(key)) for key, amount in resources.data.items() if str(amount) != "0"]
-    by_product = (n for n, each in known.items() if each.products and re.match(each.products, product, re.I))
+    by_product = (
+        n for n, vendor in known.items() if vendor.products and re.match(vendor.products, product, re.I)
+    )
     name = gpu.text("vendor").lower() or next(filter(None, offered), "") or next(by_product, "nvidia")
     if name not in known:
         raise gpu.fault("vendor", f"is {name!r}. Use one of {', '.join(known)}.")
-    if other := next((each for each in offered if each not in ("", name)), ""):
+    if other := next((found for found in offered if found not in ("", name)), ""):
         raise gpu.fault("vendor", f"is {name}, but resources holds a device of {other}. Keep one vendor.")
     return name
 

@@ -32,9 +32,11 @@ def label_value(fields: Fields, key: str, *, required: bool = False) -> str:
 
 def label_values(fields: Fields, key: str) -> list[str]:
     listed = fields.data.get(key) or []
-    if not isinstance(listed, list) or not all(isinstance(each, str | int) for each in listed):
+    if not isinstance(listed, list) or not all(isinstance(item, str | int) for item in listed):
         raise fields.fault(key, "must be a list of strings. Write it as [a, b].")
-    return [_legal(fields, key, e.strip() if isinstance(e, str) else str(e).lower()) for e in listed]
+    return [
+        _legal(fields, key, item.strip() if isinstance(item, str) else str(item).lower()) for item in listed
+    ]
 
 
 def _legal(fields: Fields, key: str, value: str) -> str:
@@ -100,10 +102,10 @@ def taint(fields: Fields, field: str, key: str, value: str, effect: str) -> Tain
 def taints(fields: Fields, key: str = "taints") -> list[Taint]:
     """Read a list of mappings, as Kubernetes writes taints."""
     found = []
-    for each in fields.sections(key):
-        each.check_keys(("key", "value", "effect", "timeAdded"))
+    for entry in fields.sections(key):
+        entry.check_keys(("key", "value", "effect", "timeAdded"))
         found.append(
-            taint(each, "key", text(each, "key", required=True), text(each, "value"), each.text("effect"))
+            taint(entry, "key", text(entry, "key", required=True), text(entry, "value"), entry.text("effect"))
         )
     return found
 

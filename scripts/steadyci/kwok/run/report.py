@@ -34,7 +34,7 @@ class SuiteReport:
         self._pools: list[tuple[str, ...]] = []
         self._faults = FaultList()
         self._started = 0.0
-        self._report.keep_visible(*(case.pair.recipe for case in cases.due))
+        self._report.keep_visible(*(case.pair.case for case in cases.due))
         for case in cases.due:
             results.forget(folder, case.pair, self._env)
         self._write_junit([], [])  # A folder that cannot be written shows now, and no older report stays.
@@ -90,12 +90,12 @@ class SuiteReport:
         done = sorted(self._done.values(), key=lambda result: order.get(result.pair, -1))
         skipped = self._cases.skipped
         cut = [Result(pair, "failed", "It was not tested.") for pair in order if pair not in self._done]
-        unproven = {result.pair.recipe for result in (*done, *cut) if result.verdict != "ok"}
+        unproven = {result.pair.case for result in (*done, *cut) if result.verdict != "ok"}
         self._report.output(
-            passed=_names([result for result in done if result.pair.recipe not in unproven]),
+            passed=_names([result for result in done if result.pair.case not in unproven]),
             failed=_names([result for result in done if result.verdict in ("failed", "unmapped")]),
             skipped=_names(skipped),
-            doubts=[{"case": r.pair.recipe, **doubt.as_json()} for r in done for doubt in r.doubts],
+            doubts=[{"case": r.pair.case, **doubt.as_json()} for r in done for doubt in r.doubts],
         )
         self._write_junit([*done, *cut], skipped)
         if self._as_grid:
@@ -107,13 +107,13 @@ class SuiteReport:
         if skipped:
             self._report.heading("Skipped")
             self._report.table(
-                ("Recipe", "Why"), {result.pair.recipe: result.reason for result in skipped}.items()
+                ("Recipe", "Why"), {result.pair.case: result.reason for result in skipped}.items()
             )
 
     def conclude(self) -> str:
         """Return the reason for a pass, or raise what stands against one."""
         if self._cases.unmapped:
-            gaps = {result.pair.recipe: result.reason for result in self._cases.unmapped}
+            gaps = {result.pair.case: result.reason for result in self._cases.unmapped}
             raise Unmapped(" ".join(f"Recipe {name}: {reason}" for name, reason in gaps.items()))
         self._faults.raise_any()
         passed, skipped = len(_names(list(self._done.values()))), len(_names(self._cases.skipped))
@@ -135,7 +135,7 @@ class SuiteReport:
 
     def _label(self, pair: Pair) -> str:
         plain = self._as_grid and pair.deployer == DEFAULT_DEPLOYER
-        return pair.recipe if plain else f"{pair.recipe} ({pair.deployer})"
+        return pair.case if plain else f"{pair.case} ({pair.deployer})"
 
     def _record(self, result: Result) -> None:
         quote = self._report.quote
@@ -190,4 +190,4 @@ def _cell(result: Result | None) -> str:
 
 
 def _names(listed: Sequence[Result]) -> list[str]:
-    return list(dict.fromkeys(result.pair.recipe for result in listed))
+    return list(dict.fromkeys(result.pair.case for result in listed))

@@ -103,11 +103,11 @@ def _refuse_to_meet_leftovers(suite: SuiteSettings, due: Sequence[Case]) -> None
 
 def _fail_older_results(suite: SuiteSettings, runtime: Runtime, fault: SteadyError) -> None:
     """A pass that an earlier step left must not stand for what can no longer even be read."""
-    named = [*suite.cases.recipes, *(pair.recipe for pair in suite.cases.pairs)]
+    named = [*suite.cases.recipes, *(pair.case for pair in suite.cases.pairs)]
     wanted = {(folders.stem(name) or name).lower() for name in named} | {name.lower() for name in named}
     for filed in results.read_folder(suite.results, runtime.env).filed:
         pair = filed.result.pair
-        name = pair.recipe.lower()
+        name = pair.case.lower()
         subject, _, _ = name.partition(":")
         is_wanted = not wanted or name in wanted or subject in wanted
         if is_wanted and pair.deployer in suite.cases.deployers_in_use:
@@ -238,7 +238,7 @@ class _Suite:
         kubeconfig.write(config, self._cluster.access)
         try:
             report.info(
-                f"\nThe cluster of {case.pair.recipe} stays up. In another terminal, run:\n"
+                f"\nThe cluster of {case.pair.case} stays up. In another terminal, run:\n"
                 f"  kubectl --kubeconfig {shlex.quote(config)} get pods --all-namespaces -o wide\n"
                 "Press Ctrl-C to delete it and go on."
             )

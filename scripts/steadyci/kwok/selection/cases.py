@@ -56,7 +56,7 @@ class Subject(NamedTuple):
 
 
 class Case(NamedTuple):
-    """`pair.recipe` names it by its subject and its values' label. `values` is that file's path."""
+    """`pair.case` names it by its subject and its values' label. `values` is that file's path."""
 
     pair: Pair
     subject: Subject
@@ -176,8 +176,8 @@ class _CaseBuilder:
 
 
 def _listed(cases: Sequence[Case], pairs: Sequence[Pair]) -> list[Case]:
-    by_pair = {each.pair: each for each in cases}
-    if unknown := [pair.recipe for pair in pairs if pair not in by_pair]:
+    by_pair = {case.pair: case for case in cases}
+    if unknown := [pair.case for pair in pairs if pair not in by_pair]:
         raise Failed(
             f"Input pairs names {join_some(unknown)}, which hardware and values do not give. "
             "Pass kwok-test the same inputs as kwok-classify."
@@ -186,28 +186,28 @@ def _listed(cases: Sequence[Case], pairs: Sequence[Pair]) -> list[Case]:
 
 
 def _named(wanted: CaseSettings, report: Report) -> list[tuple[RecipeStatus, str]]:
-    names = wanted.recipes or list(dict.fromkeys(pair.recipe for pair in wanted.pairs))
+    names = wanted.recipes or list(dict.fromkeys(pair.case for pair in wanted.pairs))
     catalogue = load(wanted.catalogue, report, names, default_service=len(names) == 1)
     for entry in catalogue.statuses:
         if entry.match or entry.status == "no service":
             require(report, entry)
     if wanted.recipes:
-        return [(each, deployer) for each in catalogue.statuses for deployer in wanted.deployers]
-    by_name = {each.name: each for each in catalogue.statuses}
+        return [(entry, deployer) for entry in catalogue.statuses for deployer in wanted.deployers]
+    by_name = {entry.name: entry for entry in catalogue.statuses}
     return [(by_name[catalogue.recipes.named([name])[0].name], deployer) for name, deployer in wanted.pairs]
 
 
 def _all(wanted: CaseSettings, report: Report) -> list[tuple[RecipeStatus, str]]:
     statuses = load(wanted.catalogue, report).statuses
     for status in ("unsupported", "no service"):
-        if names := [each.name for each in statuses if each.status == status]:
+        if names := [entry.name for entry in statuses if entry.status == status]:
             report.paragraph(f"Not tested, {status} ({len(names)}): {', '.join(names)}")
-    if names := [each.name for each in statuses if each.match and each.defaults]:
+    if names := [entry.name for entry in statuses if entry.match and entry.defaults]:
         default = wanted.catalogue.default_accelerator
         report.paragraph(f"With the default accelerator {default} ({len(names)}): {', '.join(names)}")
-    if names := [each.name for each in statuses if each.status == "unmapped"]:
+    if names := [entry.name for entry in statuses if entry.status == "unmapped"]:
         report.warning(
             f"Skipping {plural(len(names), 'recipe')} that no profiles fit: {join_some(names, 30)}."
         )
-    kept = [each for each in statuses if each.status in ("testable", "unmapped")]
-    return [(each, deployer) for each in kept for deployer in wanted.deployers]
+    kept = [entry for entry in statuses if entry.status in ("testable", "unmapped")]
+    return [(entry, deployer) for entry in kept for deployer in wanted.deployers]

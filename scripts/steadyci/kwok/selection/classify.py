@@ -53,11 +53,16 @@ def run(settings: ClassifySettings, runtime: Runtime) -> str:
     changes_given = bool(settings.base_ref or settings.changed_files)
     due = tiers.due(trigger.name, changes_given=changes_given, recipe_given=bool(settings.recipe))
     catalogue = load(settings.catalogue, report, [settings.recipe] if settings.recipe else [])
-    testable = [each.name for each in catalogue.statuses if each.match]
+    testable = [entry.name for entry in catalogue.statuses if entry.match]
     unmapped = [
-        {"recipe": each.name, "service": each.service, "accelerator": each.accelerator, "reason": each.reason}
-        for each in catalogue.statuses
-        if each.status == "unmapped"
+        {
+            "recipe": entry.name,
+            "service": entry.service,
+            "accelerator": entry.accelerator,
+            "reason": entry.reason,
+        }
+        for entry in catalogue.statuses
+        if entry.status == "unmapped"
     ]
     report.output(testable=testable, unmapped=unmapped)
     if settings.recipe:
@@ -70,7 +75,7 @@ def run(settings: ClassifySettings, runtime: Runtime) -> str:
             report.paragraph("Tier 1 is empty, so tier 3 is due in its place.")
             due = (3,)
         planned = _classify(settings, runtime, catalogue, trigger, due)
-    hardware = {each.name: (each.service, each.accelerator) for each in catalogue.statuses}
+    hardware = {entry.name: (entry.service, entry.accelerator) for entry in catalogue.statuses}
     cases = [
         Pair(name, deployer)
         for recipe, deployer in dict.fromkeys(pair for tier in due for pair in planned.pairs(tier))
@@ -113,11 +118,11 @@ def _subjects(settings: ClassifySettings) -> dict[str, tuple[str, str]]:
         from steadyci.kwok.pools.cluster_files import clusters
 
         described = clusters.select(settings.clusters, settings.catalogue.root)
-        return {name: (each.service, each.accelerator) for name, each in described.items()}
+        return {name: (cluster.service, cluster.accelerator) for name, cluster in described.items()}
     from steadyci.kwok.selection import hardware
 
     named = hardware.select(settings.hardware, settings.catalogue)
-    return {name: (each.service, each.accelerator) for name, each in named.items()}
+    return {name: (machines.service, machines.accelerator) for name, machines in named.items()}
 
 
 def _classify(
@@ -127,14 +132,14 @@ def _classify(
     trigger: event.Event,
     due: tuple[int, ...],
 ) -> Tiers:
-    testable = [each.recipe for each in catalogue.statuses if each.match]
+    testable = [entry.recipe for entry in catalogue.statuses if entry.match]
     reasons: dict[str, list[str]] = {}
     if 2 in due:
         change = find_change(
             settings.catalogue.root, settings.base_ref, settings.changed_files, trigger, catalogue, runtime
         )
         if change is None:
-            reasons = {each.name: ["the changed files are unknown"] for each in testable}
+            reasons = {recipe.name: ["the changed files are unknown"] for recipe in testable}
         else:
             _check_loss(settings, runtime, catalogue, change)
             _check_new_hardware(settings, catalogue, change)
@@ -172,14 +177,14 @@ def _affected(
     if not (reasons or for_all or _has_tier1(catalogue) or outside_files.are_documents(change)):
         for_all = ["nothing else would be tested"]
     if for_all:
-        testable = (each.name for each in catalogue.statuses if each.match)
+        testable = (entry.name for entry in catalogue.statuses if entry.match)
         reasons = {name: reasons.get(name, []) + for_all for name in testable}
     summary.unreached(runtime.report, change)
     return reasons
 
 
 def _has_tier1(catalogue: Catalogue) -> bool:
-    return any(each.match and not each.recipe.accelerator for each in catalogue.statuses)
+    return any(entry.match and not entry.recipe.accelerator for entry in catalogue.statuses)
 
 
 def _check_new_hardware(settings: ClassifySettings, catalogue: Catalogue, change: Change) -> None:
@@ -197,15 +202,16 @@ def _check_new_hardware(settings: ClassifySettings, catalogue: Catalogue, change
 
 def _check_loss(settings: ClassifySettings, runtime: Runtime, catalogue: Catalogue, change: Change) -> None:
     lost = impact.lost(catalogue.statuses, catalogue.profiles, catalogue.rules, change)
-    unmapped = [each for each in lost if each.status == "unmapped"]
+    unmapped = [entry for entry in lost if entry.status == "unmapped"]
     if unmapped and not settings.allow_loss:
         raise Failed(
             f"This change leaves {plural(len(unmapped), 'recipe')} unmapped that could be tested at its "
-            f"base: {join_some(each.name for each in unmapped)}. {unmapped[0].reason} "
+            f"base: {join_some(entry.name for entry in unmapped)}. {unmapped[0].reason} "
             "If the loss is meant, set allow-coverage-loss."
         )
     if lost:
-        message = f"Testable at the base, but no longer: {join_some(f'{e.name} ({e.status})' for e in lost)}."
+        names = join_some(f"{entry.name} ({entry.status})" for entry in lost)
+        message = f"Testable at the base, but no longer: {names}."
         runtime.report.warning(message)
         runtime.report.summarize(message)
 
@@ -214,9 +220,9 @@ def _probe_recipe(settings: ClassifySettings, runtime: Runtime, catalogue: Catal
     if not settings.probe_recipe:
         return ""
     wanted, statuses = settings.probe_recipe, catalogue.statuses
-    found = next((each for each in statuses if each.name.lower() == wanted.lower()), None)
+    found = next((entry for entry in statuses if entry.name.lower() == wanted.lower()), None)
     if found is None:
-        hint = did_you_mean(wanted, (each.name for each in statuses)) or " Check the name."
+        hint = did_you_mean(wanted, (entry.name for entry in statuses)) or " Check the name."
         raise Failed(f"Input probe-recipe is {wanted!r}, and there is no such recipe.{hint}")
     if found.match and not found.recipe.accelerator:
         return found.name
@@ -233,13 +239,13 @@ def _matrix(pairs: Sequence[Pair], settings: ClassifySettings) -> list[Mapping[s
         return _numbered([pairs] if pairs else [])
     batches = tiers.jobs(pairs, settings.max_jobs or MATRIX_LIMIT)
     if len(batches) == len(pairs):
-        return [pair._asdict() for pair in pairs]
+        return [pair.as_json() for pair in pairs]
     return _numbered(batches)
 
 
 def _numbered(batches: Sequence[Sequence[Pair]]) -> list[Mapping[str, object]]:
     return [
-        {"id": number, "pairs": [pair._asdict() for pair in batch]} for number, batch in enumerate(batches)
+        {"id": number, "pairs": [pair.as_json() for pair in batch]} for number, batch in enumerate(batches)
     ]
 
 
@@ -252,8 +258,8 @@ def _publish(
 
         plan.write(settings.plan_file, cases, runtime.env)
     matrices = {
-        "tier1_pairs": [pair._asdict() for pair in planned.tier1],
-        "tier2_pairs": [pair._asdict() for pair in planned.tier2],
+        "tier1_pairs": [pair.as_json() for pair in planned.tier1],
+        "tier2_pairs": [pair.as_json() for pair in planned.tier2],
         "tier3_batches": _numbered(planned.batches),
     }
     flags = {f"has_tier{tier}": tier in due and bool(planned.pairs(tier)) for tier in (1, 2, 3)}

@@ -52,8 +52,8 @@ def parse(name: str, document: Fields, depth: int) -> Overlay:
     _check_keys(spec, _SPEC_KEYS, CRITERIA, "spec.criteria")
     base, mixins = spec.text("base"), spec.texts("mixins")
     for key, names in (("base", [base] if base else []), ("mixins", mixins)):
-        for each in names:
-            _check_name(spec, key, each)
+        for parent in names:
+            _check_name(spec, key, parent)
     paths = [path for component in spec.sections("componentRefs") for path in _files(component, depth)]
     lines = {key: spec.data.line_of(key) for key in ("base", "mixins", "criteria")}
     criteria, stated = _criteria(spec.section("criteria")), spec.data.get("criteria") is not None

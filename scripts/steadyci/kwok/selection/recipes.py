@@ -101,10 +101,10 @@ class Recipes:
         found = [overlay for name in names if (overlay := self._file(name, self._paths[name]))]
         for overlay in found:
             chain = self.chain(overlay)
-            for each in chain:
-                self.mixins(each)
+            for link in chain:
+                self.mixins(link)
             for key in ("service", "accelerator"):
-                setter = next((each for each in chain if key in each.criteria), overlay)
+                setter = next((link for link in chain if key in link.criteria), overlay)
                 if setter is not overlay:
                     message = (
                         f"spec.criteria.{key} is unset, but its ancestor {setter.name} sets it. Criteria are "

@@ -12,10 +12,10 @@ from steadyci.kwok.selection.coverage import RecipeStatus, Status
 
 def coverage(report: Report, statuses: Sequence[RecipeStatus]) -> None:
     groups: dict[tuple[str, str], list[RecipeStatus]] = {}
-    for each in statuses:
-        if each.service:
-            accelerator = each.accelerator + ("" if each.recipe.accelerator else " (default)")
-            groups.setdefault((each.service, accelerator), []).append(each)
+    for entry in statuses:
+        if entry.service:
+            accelerator = entry.accelerator + ("" if entry.recipe.accelerator else " (default)")
+            groups.setdefault((entry.service, accelerator), []).append(entry)
     report.heading("Coverage")
     report.table(
         ("Service", "Accelerator", "Recipes", "Status", "Profiles"),
@@ -26,14 +26,14 @@ def coverage(report: Report, statuses: Sequence[RecipeStatus]) -> None:
     )
     report.heading("Recipes")
     for status in get_args(Status):
-        if names := [each.name for each in statuses if each.status == status]:
+        if names := [entry.name for entry in statuses if entry.status == status]:
             report.paragraph(f"{status.capitalize()} ({len(names)}): {', '.join(names)}")
-    unmapped = [each for each in statuses if each.status == "unmapped"]
+    unmapped = [entry for entry in statuses if entry.status == "unmapped"]
     if unmapped:
         report.heading("To close the gaps")
-        for reason in sorted({each.reason for each in unmapped}):
+        for reason in sorted({entry.reason for entry in unmapped}):
             report.paragraph(reason)
-        gaps = sorted({f"{each.service}/{each.accelerator}" for each in unmapped})
+        gaps = sorted({f"{entry.service}/{entry.accelerator}" for entry in unmapped})
         report.notice(
             f"{plural(len(unmapped), 'recipe')} will not be tested: no profiles for {join_some(gaps, 30)}."
         )

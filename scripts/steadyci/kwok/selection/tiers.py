@@ -52,11 +52,11 @@ def build(
 ) -> Tiers:
     """`probe` is a recipe of tier 1, or empty for that tier's first."""
     main, *others = deployers
-    generic = [each.name for each in testable if not each.accelerator]
+    generic = [recipe.name for recipe in testable if not recipe.accelerator]
     tier1 = [Pair(name, main) for name in generic]
     tier1 += [Pair(probe or generic[0], deployer) for deployer in others if generic]
-    tier2 = [Pair(each.name, main) for each in testable if each.accelerator and each.name in affected]
-    every = [Pair(each.name, deployer) for each in testable for deployer in deployers]
+    tier2 = [Pair(recipe.name, main) for recipe in testable if recipe.accelerator and recipe.name in affected]
+    every = [Pair(recipe.name, deployer) for recipe in testable for deployer in deployers]
     batches = [every[start : start + batch_size] for start in range(0, len(every), batch_size)]
     built = Tiers(tier1, tier2, batches)
     _within_limits(built if one_job_each else Tiers([], [], batches))

@@ -51,16 +51,16 @@ def _files(place: str) -> list[str]:
     if not os.path.isdir(place):
         return [place]
     listed = sorted(glob.glob(os.path.join(glob.escape(place), "*")))
-    if found := [each for each in listed if each.lower().endswith(_EXTENSIONS)]:
+    if found := [path for path in listed if path.lower().endswith(_EXTENSIONS)]:
         return found
     raise Failed("This folder holds no YAML or JSON file. Correct the input cluster.", file=place)
 
 
 def _named(places: Sequence[str]) -> dict[str, str]:
     """A cluster is called after its file, or after its whole path if two files have one name."""
-    stems = [os.path.splitext(os.path.basename(os.path.abspath(each)))[0] for each in places]
-    for words in (stems, [os.path.relpath(each) for each in places]):
-        names = [re.sub(r"[/\\:\x00-\x1f]", "-", each).lstrip(".-") or "cluster" for each in words]
+    stems = [os.path.splitext(os.path.basename(os.path.abspath(place)))[0] for place in places]
+    for words in (stems, [os.path.relpath(place) for place in places]):
+        names = [re.sub(r"[/\\:\x00-\x1f]", "-", word).lstrip(".-") or "cluster" for word in words]
         if len({name.lower() for name in names}) == len(names):
             return dict(zip(names, places, strict=True))
     raise Failed("Input cluster names two files whose cases would have one name. Rename one of them.")

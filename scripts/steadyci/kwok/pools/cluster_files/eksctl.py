@@ -12,7 +12,7 @@ from steadyci.kwok.pools.catalog import MachineType
 from steadyci.kwok.pools.cloud_nodes import GIBIBYTE, NodeOptions
 from steadyci.kwok.pools.cluster_files import growing, karpenter
 from steadyci.kwok.pools.cluster_files.growing import ClusterPart, PoolFacts
-from steadyci.kwok.pools.node_pool import NODES, Choice
+from steadyci.kwok.pools.node_pool import NODES, LabelChoice
 from steadyci.kwok.pools.node_spec import Taint
 
 _GROUPS = ("nodeGroups", "managedNodeGroups")
@@ -54,8 +54,10 @@ def read(config: Fields, *, has_node_pools: bool) -> ClusterPart:
     if config.data.get("karpenter") and not has_node_pools:
         skipped.append("karpenter")
     name = config.section("metadata").text("name") or "unnamed"
-    in_region = [Requirement(ZONE_LABEL, "In", tuple(region + each for each in "abcdef"))] if region else []
-    placed = [each._replace(region=region, zone_rules=in_region) for each in found]
+    in_region = (
+        [Requirement(ZONE_LABEL, "In", tuple(region + letter for letter in "abcdef"))] if region else []
+    )
+    placed = [pool._replace(region=region, zone_rules=in_region) for pool in found]
     return growing.part("eks", placed)._replace(
         caveats=growing.not_modelled(f"ClusterConfig {name}", skipped)
     )
@@ -105,7 +107,7 @@ def _zones(group: Fields, config: Fields) -> list[str]:
 def _most_nodes(group: Fields) -> int:
     least, desired, most = (values.whole(group, key) for key in ("minSize", "desiredCapacity", "maxSize"))
     if most is None:
-        return max(1, next((each for each in (desired, least) if each is not None), _DEFAULT_NODES))
+        return max(1, next((count for count in (desired, least) if count is not None), _DEFAULT_NODES))
     if most < max(least or 0, desired or 0):
         raise group.fault("maxSize", "is below minSize or desiredCapacity. Correct one of them.")
     return most
@@ -150,7 +152,7 @@ def _taints(group: Fields, managed: bool) -> list[Taint]:
     return found
 
 
-def _lifecycle(distribution: Fields) -> Choice:
+def _lifecycle(distribution: Fields) -> LabelChoice:
     """A self-managed node's start-up script labels it by how it is paid for."""
     share = values.whole(distribution, "onDemandPercentageAboveBaseCapacity")
     usual = []
@@ -158,4 +160,4 @@ def _lifecycle(distribution: Fields) -> Choice:
         usual.append("on-demand")
     if share not in (None, 100):
         usual.append("spot")
-    return Choice(["node-lifecycle"], usual, [Requirement("node-lifecycle", "In", tuple(usual))])
+    return LabelChoice(["node-lifecycle"], usual, [Requirement("node-lifecycle", "In", tuple(usual))])

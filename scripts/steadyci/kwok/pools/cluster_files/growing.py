@@ -12,7 +12,7 @@ from steadyci.kwok.kube.objects import as_name
 from steadyci.kwok.kube.selectors import Requirement
 from steadyci.kwok.pools import cloud_nodes
 from steadyci.kwok.pools.catalog import MachineType
-from steadyci.kwok.pools.node_pool import NODES, Caveat, Choice, NodePool, NodeType
+from steadyci.kwok.pools.node_pool import NODES, Caveat, LabelChoice, NodePool, NodeType
 from steadyci.kwok.pools.node_spec import NodeSpec, Taint
 
 
@@ -28,7 +28,7 @@ class PoolFacts(NamedTuple):
     region: str = ""
     zones: Sequence[str] = ()
     zone_rules: Sequence[Requirement] = ()
-    choices: Sequence[Choice] = ()
+    choices: Sequence[LabelChoice] = ()
     weight: int = 0
     unmodelled: Sequence[str] = ()
     caveats: Sequence[Caveat] = ()
@@ -97,16 +97,20 @@ def _node_type(pool: PoolFacts, kind: MachineType, machine: NodeSpec) -> NodeTyp
     return NodeType(node, {**size, NODES: 1}, price)
 
 
-def _places(pool: PoolFacts) -> tuple[list[Choice], list[Caveat]]:
+def _places(pool: PoolFacts) -> tuple[list[LabelChoice], list[Caveat]]:
     """Where the file names no zone or no region, a node gets the one that its pod asks for."""
     region = pool.region or _region_of(pool.zones)
     ours = region or cloud_nodes.default_region(pool.service)
     zone_keys = cloud_nodes.zone_labels(pool.service)
-    zones = Choice(zone_keys, pool.zones or cloud_nodes.default_zones(pool.service, ours), pool.zone_rules)
+    zones = LabelChoice(
+        zone_keys, pool.zones or cloud_nodes.default_zones(pool.service, ours), pool.zone_rules
+    )
     zones = zones._replace(usual=zones.values([]) or [f"{ours}-other"])
     if pool.zones:
         zones = zones._replace(rules=[Requirement(ZONE_LABEL, "In", tuple(pool.zones))])
-    regions = Choice([REGION_LABEL], [ours], [Requirement(REGION_LABEL, "In", (region,))] if region else [])
+    regions = LabelChoice(
+        [REGION_LABEL], [ours], [Requirement(REGION_LABEL, "In", (region,))] if region else []
+    )
     unstated = {*([] if pool.zones else zone_keys), *([] if region else [REGION_LABEL])}
     said = f"The file does not say where the pool {pool.name} lies, so its nodes were put where pods asked."
     caveats = [Caveat(object_name("Zones", pool.name), said, labels=unstated)] if unstated else []

@@ -17,7 +17,7 @@ from steadyci.kwok.pools.catalog import MachineType
 from steadyci.kwok.pools.cloud_nodes import GIBIBYTE, LARGE_DISK, Kubelet, NodeOptions
 from steadyci.kwok.pools.cluster_files import growing
 from steadyci.kwok.pools.cluster_files.growing import ClusterPart, PoolFacts
-from steadyci.kwok.pools.node_pool import NODES, Choice
+from steadyci.kwok.pools.node_pool import NODES, LabelChoice
 from steadyci.kwok.pools.node_spec import NodeSpec
 
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
@@ -107,7 +107,7 @@ def auto_mode_pools(names: Sequence[str] | None) -> list[PoolFacts]:
     general = _facts("general-purpose", node_class, [*common, Requirement(ARCH_LABEL, "In", ("amd64",))], {})
     system = _facts("system", node_class, common, {})
     both = [general, system._replace(taints=[{"key": "CriticalAddonsOnly", "effect": "NoSchedule"}])]
-    return [each for each in both if names is None or each.name in names]
+    return [pool for pool in both if names is None or pool.name in names]
 
 
 def machine(kind: MachineType, node_class: NodeClass) -> NodeSpec:
@@ -156,8 +156,8 @@ def _pool(document: Fields, classes: Sequence[Fields]) -> PoolFacts:
         kubelet, more = values.kubelet(node.section("kubelet"))
         node_class, skipped = node_class._replace(kubelet=kubelet), skipped + more
     listed = node.sections("requirements")
-    skipped += [f"{each.prefix}minValues" for each in listed if (values.whole(each, "minValues") or 0) > 1]
-    rules = [_requirement(each) for each in listed]
+    skipped += [f"{entry.prefix}minValues" for entry in listed if (values.whole(entry, "minValues") or 0) > 1]
+    rules = [_requirement(entry) for entry in listed]
     pool = _facts(name, node_class, rules, values.labels(template.section("metadata").section("labels")))
     unknown = list(_unknown_types(rules, node_class.provider))
     if not pool.machines:
@@ -176,7 +176,11 @@ def _pool(document: Fields, classes: Sequence[Fields]) -> PoolFacts:
         limits=limits,
         taints=values.taints(node),
         weight=values.whole(spec, "weight") or 0,
-        unmodelled=[*skipped, *pool.unmodelled, *(f"the unknown type {each}" for each in unknown)],
+        unmodelled=[
+            *skipped,
+            *pool.unmodelled,
+            *(f"the unknown type {unknown_name}" for unknown_name in unknown),
+        ],
     )
 
 
@@ -228,24 +232,24 @@ def _facts(
 
 def _named(rules: Sequence[Requirement]) -> list[str]:
     """Return the values that the rules name and allow."""
-    return Choice([rule.key for rule in rules], ()).values(rules)
+    return LabelChoice([rule.key for rule in rules], ()).values(rules)
 
 
-def _choice(key: str, rules: Sequence[Requirement]) -> Choice:
+def _choice(key: str, rules: Sequence[Requirement]) -> LabelChoice:
     """A label of the user's own that need only exist takes the pod's value, or else any."""
     if allowed := _named(rules):
-        return Choice([key], allowed, [Requirement(key, "In", tuple(allowed))])
+        return LabelChoice([key], allowed, [Requirement(key, "In", tuple(allowed))])
     if key in _CLOSED:
-        allowed = Choice([key], _CLOSED[key], rules).values([])
-        return Choice([key], allowed, [Requirement(key, "In", tuple(allowed))])
+        allowed = LabelChoice([key], _CLOSED[key], rules).values([])
+        return LabelChoice([key], allowed, [Requirement(key, "In", tuple(allowed))])
     guesses = ["any"]
     for rule in rules:
         if rule.operator in ("Gt", "Lt"):
             guesses.append(str(int(rule.values[0]) + (1 if rule.operator == "Gt" else -1)))
-    return Choice([key], Choice([key], guesses, rules).values([]), rules)
+    return LabelChoice([key], LabelChoice([key], guesses, rules).values([]), rules)
 
 
-def _is_fixed(choice: Choice) -> bool:
+def _is_fixed(choice: LabelChoice) -> bool:
     return len(choice.usual) == 1 and any(rule.operator == "In" for rule in choice.rules)
 
 
@@ -277,14 +281,14 @@ def _unknown_types(rules: Sequence[Requirement], provider: Provider) -> Iterator
         if rule.operator == "In" and rule.key in naming:
             kinds = catalog.types(provider.service).values()
             known = {type_labels(kind, provider.prefix).get(rule.key) for kind in kinds}
-            yield from (each for each in rule.values if each not in known)
+            yield from (value for value in rule.values if value not in known)
 
 
 def _node_class(node: Fields, classes: Sequence[Fields]) -> NodeClass:
     reference = node.section("nodeClassRef")
     name, kind = values.label_value(reference, "name", required=True), reference.text("kind")
-    named = [each for each in classes if values.text(each.section("metadata"), "name") == name]
-    document = next((each for each in named if kind in ("", each.text("kind"))), None)
+    named = [candidate for candidate in classes if values.text(candidate.section("metadata"), "name") == name]
+    document = next((candidate for candidate in named if kind in ("", candidate.text("kind"))), None)
     kind = document.text("kind") if document else kind or "EC2NodeClass"
     if kind not in PROVIDERS:
         raise reference.fault("kind", f"is {kind!r}. steadyci reads {', '.join(PROVIDERS)}.")
@@ -301,7 +305,7 @@ def _node_class(node: Fields, classes: Sequence[Fields]) -> NodeClass:
 def _read_class(spec: Fields, default: NodeClass, kind: str) -> NodeClass:
     kubelet, skipped = values.kubelet(spec.section("kubelet"))
     skipped += values.scripts(spec, ["userData"]) + [k for k in _UNMODELLED_CLASS_KEYS if spec.data.get(k)]
-    aliases = (each.text("alias") for each in spec.sections("amiSelectorTerms"))
+    aliases = (term.text("alias") for term in spec.sections("amiSelectorTerms"))
     family = (spec.text("amiFamily") or "".join(aliases)).lower()
     if family.startswith(("custom", "windows")):
         skipped.append(f"the AMI family {family}")
@@ -314,7 +318,7 @@ def _read_class(spec: Fields, default: NodeClass, kind: str) -> NodeClass:
         disk=disk or default.disk,
         local_disk=spec.text("instanceStorePolicy") == "RAID0",
         kubelet=kubelet._replace(max_pods=values.whole(spec, "maxPods") or kubelet.max_pods),
-        unmodelled=[f"{each} of the {kind} {default.name}" for each in skipped],
+        unmodelled=[f"{field} of the {kind} {default.name}" for field in skipped],
     )
 
 

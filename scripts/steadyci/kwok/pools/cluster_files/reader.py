@@ -28,20 +28,23 @@ def read(paths: Sequence[str]) -> ClusterPart:
         for kind, document in real_nodes.objects_in(path, f"This is {{}}. Give {_KINDS}."):
             by_kind.setdefault(_checked_kind(kind, document), []).append(document)
     node_pools = by_kind.get("NodePool", [])
-    classes = [each for kind in karpenter.PROVIDERS for each in by_kind.get(kind, ())]
+    classes = [node_class for kind in karpenter.PROVIDERS for node_class in by_kind.get(kind, ())]
     parts = [
         *map(short_file.read, by_kind.get(_SHORT, ())),
-        *(eksctl.read(each, has_node_pools=bool(node_pools)) for each in by_kind.get("ClusterConfig", ())),
+        *(
+            eksctl.read(config, has_node_pools=bool(node_pools))
+            for config in by_kind.get("ClusterConfig", ())
+        ),
         *karpenter.read(node_pools, classes),
         *([dump.read(by_kind["Node"])] if "Node" in by_kind else []),
     ]
     if not parts:
         folder = " Put node classes in the file or the folder of their NodePools." if classes else ""
         raise Failed(f"It describes no node pool. Give {_KINDS}.{folder}", file=paths[0], line=1)
-    caveats = [each for part in parts for each in part.caveats]
+    caveats = [caveat for part in parts for caveat in part.caveats]
     for kind in _UNMODELLED:
-        for each in by_kind.get(kind, ()):
-            name = values.text(each.section("metadata"), "name")
+        for unmodelled in by_kind.get(kind, ()):
+            name = values.text(unmodelled.section("metadata"), "name")
             caveats += growing.not_modelled(f"{kind} {name}", ["spec"])
     first, *rest = _pools_of_one(parts, paths[0])
     return ClusterPart(

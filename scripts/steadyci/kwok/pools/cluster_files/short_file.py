@@ -80,7 +80,7 @@ def _machine_type(pool: Fields, service: str) -> MachineType:
         cores=cores or kind.cores, memory=(memory or 0) // MEBIBYTE or kind.memory, arch=arch
     )
     if wanted := pool.text("accelerator").lower():
-        known = {each.gke: each for each in catalog.models().values() if each.gke} | catalog.models()
+        known = {model.gke: model for model in catalog.models().values() if model.gke} | catalog.models()
         if wanted not in known:
             hint = did_you_mean(wanted, known)
             raise pool.fault("accelerator", f"is {wanted!r}.{hint} Use one of {', '.join(catalog.models())}.")
@@ -96,7 +96,7 @@ def _machine_type(pool: Fields, service: str) -> MachineType:
 
 def _taints(pool: Fields) -> list[Taint]:
     listed = pool.data.get("taints")
-    if isinstance(listed, list) and any(isinstance(each, dict) and "key" in each for each in listed):
+    if isinstance(listed, list) and any(isinstance(taint, dict) and "key" in taint for taint in listed):
         return values.taints(pool)
     found = []
     for written in pool.texts("taints"):

@@ -27,12 +27,12 @@ class Change:
         overlays = self._real(recipes.overlays_folder)
         ranks = {self._real(folder): rank for folder, rank in library.folders.items()}
         services = {
-            self._real(each.path): (each.name.lower(), rank)
+            self._real(entry.path): (entry.name.lower(), rank)
             for folder, rank in ranks.items()
-            for each in _entries(folder)
+            for entry in _entries(folder)
         }
         links = [
-            each.path for folder in (overlays, *services) for each in _entries(folder) if each.is_symlink()
+            entry.path for folder in (overlays, *services) for entry in _entries(folder) if entry.is_symlink()
         ]
         self.overlay_files: dict[str, str] = {}  # Each path maps to its overlay's name.
         self.profile_files: dict[str, tuple[str, int]] = {}  # Each path maps to its service and rank.
@@ -52,7 +52,7 @@ class Change:
             for path, target in self.paths.items()
             if target in self._folders
             and folders.stem(os.path.basename(path)) is None
-            and (any(folders.within(each, target) for each in holders) or _may_be_service(path, ranks))
+            and (any(folders.within(holder, target) for holder in holders) or _may_be_service(path, ranks))
         )
         self.deleted = {
             path for path in (*self.overlay_files, *self.profile_files) if not os.path.lexists(path)

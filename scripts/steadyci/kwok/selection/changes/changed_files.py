@@ -41,7 +41,10 @@ class _Places:
 
     def of(self, name: str) -> list[str]:
         """Return each place that a name can mean."""
-        top, (first, *others) = self._above[0], (os.path.normpath(os.path.join(e, name)) for e in self._above)
+        top, (first, *others) = (
+            self._above[0],
+            (os.path.normpath(os.path.join(folder, name)) for folder in self._above),
+        )
         found = [first, *(place for place in others if within(place, top))]
         if not within(first, top) or not os.path.lexists(first):
             found += [place for place in others if os.path.lexists(place)]
@@ -55,16 +58,16 @@ def _names(line: str, places: _Places) -> list[str] | None:
     if places.exists(whole := _unquote(line)):
         return [whole]
     if re.match(r"[ACDMRTU]\d*\t", line):  # `git diff --name-status` writes these.
-        return [_unquote(each) for each in line.split("\t")[1:]]
+        return [_unquote(name) for name in line.split("\t")[1:]]
     if re.fullmatch(r"[ACDMRTU]\d*", line):  # With -z, it writes the status apart from the names.
         return []
     if status := re.fullmatch(r"(?:[ACDMRTU]{1,2}|\?\?|!!) {1,2}(\S.*)", line):  # `git status --porcelain`.
-        return [_unquote(each) for each in status[1].split(" -> ")]
+        return [_unquote(name) for name in status[1].split(" -> ")]
     if line.startswith(("[", '"', "'")):  # Some actions escape the quotes of their JSON.
         quoted = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
         text = line.replace('\\"', '"') if line.startswith('[\\"') else line
         if not re.sub(quoted, "", text).strip("[], \t"):
-            return [_unquote_item(each) for each in re.findall(quoted, text)]
+            return [_unquote_item(name) for name in re.findall(quoted, text)]
     return _split(whole, places)
 
 

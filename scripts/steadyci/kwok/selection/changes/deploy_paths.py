@@ -25,7 +25,7 @@ def of_chart(settings: ChartSettings) -> list[str]:
 
 def others(listed: Sequence[str], kinds_file: str) -> list[str]:
     """Return the paths among `base-values` and `before`, and the kinds file."""
-    return [*(each for each in listed if not chart.is_remote(each)), kinds_file or KINDS_FILE]
+    return [*(path for path in listed if not chart.is_remote(path)), kinds_file or KINDS_FILE]
 
 
 def affected(
@@ -44,7 +44,7 @@ def affected(
     by_pattern: dict[str, list[str]] = {}
     for pattern in (*patterns, *more):
         used = pattern in more
-        for status in (each for each in statuses if each.match):
+        for status in (entry for entry in statuses if entry.match):
             words = {"recipe": status.name, "service": status.service, "accelerator": status.accelerator}
             filled = paths.fill(
                 pattern, {name: glob.escape(word) for name, word in words.items()} | {"deployer": "*"}
@@ -53,7 +53,7 @@ def affected(
                 by_pattern[filled] = _changed_under(filled, root, change)
             if changed := by_pattern[filled]:
                 used = True
-                reasons.setdefault(status.name, []).extend(f"{each} is deployed" for each in changed[:4])
+                reasons.setdefault(status.name, []).extend(f"{path} is deployed" for path in changed[:4])
         wild = paths.fill(pattern, dict.fromkeys(paths.PLACEHOLDERS, "*"))
         if report and not used and pattern != EVERYTHING and not any(map(_matches, _places(wild, root))):
             report.warning(f"Input deploy-paths names {pattern!r}, which matches nothing. Check it.")
@@ -62,7 +62,7 @@ def affected(
 
 def _places(pattern: str, root: str) -> list[str]:
     """A path may be relative to the working directory or to the root."""
-    tops = dict.fromkeys(glob.escape(os.path.realpath(each)) for each in (".", root))
+    tops = dict.fromkeys(glob.escape(os.path.realpath(top)) for top in (".", root))
     return [os.path.normpath(os.path.join(top, os.path.expanduser(pattern))) for top in tops]
 
 
@@ -75,11 +75,15 @@ def _changed_under(pattern: str, root: str, change: Change) -> list[str]:
     if pattern != EVERYTHING:
         places = _places(pattern, root)
         linked = [glob.escape(target) for place in places for target in _link_targets(_matches(place))]
-        split = [each.split(os.sep) for each in (*places, *linked)]
+        split = [path.split(os.sep) for path in (*places, *linked)]
         found = [
             path
             for path, target in change.paths.items()
-            if any(_overlaps(parts, each.split(os.sep), path) for parts in split for each in {path, target})
+            if any(
+                _overlaps(parts, spelling.split(os.sep), path)
+                for parts in split
+                for spelling in {path, target}
+            )
         ]
     change.reached.update(change.paths[path] for path in found)
     return [os.path.relpath(path) for path in found]
@@ -100,7 +104,7 @@ def _overlaps(pattern: Sequence[str], parts: Sequence[str], path: str) -> bool:
 
 def _link_targets(tops: Sequence[str]) -> Iterator[str]:
     """Yield where the links and kustomizations at, above and below these paths lead a deploy."""
-    queue, seen = [os.path.realpath(each) for each in tops], set()
+    queue, seen = [os.path.realpath(path) for path in tops], set()
     while queue:
         top = queue.pop()
         if top in seen:

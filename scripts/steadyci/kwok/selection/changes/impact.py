@@ -25,7 +25,7 @@ def affected(statuses: Sequence[RecipeStatus], recipes: Recipes, change: Change)
     wildcards = [
         (
             overlay,
-            [f"{edit}, through {overlay.name}" for each in recipes.chain(overlay) for edit in edits(each)],
+            [f"{edit}, through {overlay.name}" for link in recipes.chain(overlay) for edit in edits(link)],
         )
         for overlay in (entry.recipe for entry in statuses)
         if not overlay.service and overlay.name != IMPLICIT_BASE
@@ -37,10 +37,10 @@ def affected(statuses: Sequence[RecipeStatus], recipes: Recipes, change: Change)
         if entry.match is None:
             continue
         recipe = entry.recipe
-        reasons = [*everyone, *(edit for each in recipes.chain(recipe) for edit in edits(each))]
+        reasons = [*everyone, *(edit for link in recipes.chain(recipe) for edit in edits(link))]
         for overlay, through in wildcards:
             if overlay.applies_to(recipe):
-                reasons += [each for each in through if each.rpartition(", through ")[0] not in reasons]
+                reasons += [reason for reason in through if reason.rpartition(", through ")[0] not in reasons]
         reasons += _profile_reasons(entry, change)
         if reasons:
             found[recipe.name] = list(dict.fromkeys(reasons))
@@ -93,8 +93,8 @@ def lost(
     def was_testable(recipe: Overlay) -> bool:
         if not recipe.service or recipe.service in rules.unsupported:
             return False
-        kept = [each for each in library.of(recipe.service) if not change.is_new_version(each.path)]
-        kept += [each for each in change.old_profiles if each.service == recipe.service]
+        kept = [profile for profile in library.of(recipe.service) if not change.is_new_version(profile.path)]
+        kept += [profile for profile in change.old_profiles if profile.service == recipe.service]
         return all(first(kept, role) for role in ("", recipe.accelerator or rules.default_accelerator))
 
     def earlier(recipe: Overlay) -> Overlay | None:
@@ -107,7 +107,9 @@ def lost(
     if not (change.old_overlays or change.old_profiles):
         return []
     return [
-        each for each in statuses if not each.match and (old := earlier(each.recipe)) and was_testable(old)
+        status
+        for status in statuses
+        if not status.match and (old := earlier(status.recipe)) and was_testable(old)
     ]
 
 
@@ -118,15 +120,15 @@ def unheard_of(
 
     It is most likely a slip, which would otherwise pass as hardware that has no profile yet.
     """
-    changed = [each for each in statuses if change.is_new_version(each.recipe.path)]
-    unmapped = [each for each in changed if each.status == "unmapped"]
+    changed = [status for status in statuses if change.is_new_version(status.recipe.path)]
+    unmapped = [status for status in changed if status.status == "unmapped"]
     profiles = [*library.all(), *Profiles(".", [BUILTIN], FaultList()).all()] if unmapped else []
     for entry in unmapped:
         # Two new recipes may share one slip. Only the base tells which are new.
-        doubted = {each.name for each in changed} if change.base_known else {entry.name}
-        others = [each.recipe for each in statuses if each.name not in doubted]
+        doubted = {status.name for status in changed} if change.base_known else {entry.name}
+        others = [status.recipe for status in statuses if status.name not in doubted]
         known: list[Overlay | Profile] = [*others, *change.old_overlays, *profiles]
-        if entry.service not in {each.service for each in known}:
+        if entry.service not in {other.service for other in known}:
             yield entry, f"the service {entry.service}"
-        elif entry.recipe.accelerator and entry.accelerator not in {each.accelerator for each in known}:
+        elif entry.recipe.accelerator and entry.accelerator not in {other.accelerator for other in known}:
             yield entry, f"the accelerator {entry.accelerator}"
