@@ -40,3 +40,9 @@ def losing_runner(name="test", step="Train", **options):
     return Spec(
         name, conclusion="failure", annotations=(("error", LOST, ""),), steps=((step, None),), **options
     )
+
+
+def causes(result):
+    """The name, cause and rule of each job that a `triage` step reported."""
+    assert result.code == 0, result.log
+    return [(job["name"], job["cause"], job["rule"]) for job in result.value("jobs")]
