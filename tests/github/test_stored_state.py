@@ -7,9 +7,9 @@ import pytest
 
 from steadyci.github import marker
 from steadyci.rescue import state as rescue_state
-from steadyci.rescue.state import Entry, PendingRerun, Snapshot, StoredOutage
+from steadyci.rescue.state import PendingRerun, RunEntry, Snapshot, StoredOutage
 from steadyci.runners import incident
-from steadyci.runners.incident import DisabledRoute, Event, Incident
+from steadyci.runners.incident import DisabledRoute, Incident, IncidentEvent
 from tests.standins.github_world import Spec
 from tests.support import ROOT
 from tests.support.runners import FIRST, SCAN, exited, failing, unavailable
@@ -25,14 +25,14 @@ SAMPLES = {
         "merge blocking",
         'The job "@team <test>" stays queued.',
         [5, 6],
-        [Event(T, "It is stalled.")],
+        [IncidentEvent(T, "It is stalled.")],
     ),
     "rescue": Snapshot(
         {
-            5: Entry("ci.yml", 1, "waiting", T, fork=True, seen_down=True, outages=["0123456789ab"]),
-            6: Entry("ci.yml", 2, "left", T, "real-failure"),
-            7: Entry("ci.yml", 1, "cancelled", T, quiet=True),
-            8: Entry("ci.yml", 1, "reading", T, jobs_read=3),
+            5: RunEntry("ci.yml", 1, "waiting", T, fork=True, seen_down=True, outages=["0123456789ab"]),
+            6: RunEntry("ci.yml", 2, "left", T, "real-failure"),
+            7: RunEntry("ci.yml", 1, "cancelled", T, quiet=True),
+            8: RunEntry("ci.yml", 1, "reading", T, jobs_read=3),
         },
         {"0123456789ab": StoredOutage("merge-block", '{"label":"merge blocking"}')},
         2,
@@ -40,7 +40,7 @@ SAMPLES = {
         T,
         [42],
     ),
-    "promise": PendingRerun({7: Entry("ci.yml", 1, "promised", T)}),
+    "promise": PendingRerun({7: RunEntry("ci.yml", 1, "promised", T)}),
 }
 
 
@@ -64,7 +64,7 @@ def test_a_mangled_sample_is_read_or_refused(name):
         text = text[: token.start()] + dice.choice(odd) + text[token.end() :]
         try:
             read = marker.load(name, 1, type(SAMPLES[name]), text)
-        except marker.Unreadable:
+        except marker.UnreadableMarker:
             refused += 1
         else:
             assert marker.load(name, 1, type(read), marker.dump(name, 1, read)) == read
@@ -89,7 +89,7 @@ def test_a_full_ledger_gives_up_verdicts_before_waiting_runs(repo, github, clock
     clock.advance(SCAN)
     repo.rescue()
     snapshot = marker.load("rescue", 1, Snapshot, github.issues[1].body)
-    snapshot.runs.update({n: Entry("ci.yml", 1, "left", clock.now(), "real-failure") for n in range(800)})
+    snapshot.runs.update({n: RunEntry("ci.yml", 1, "left", clock.now(), "real-failure") for n in range(800)})
     github.edit_issue(2, body=marker.dump("rescue", 1, snapshot))
     github.add_run(failing([exited(1)]))
     clock.advance(SCAN)

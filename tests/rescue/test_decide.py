@@ -8,7 +8,7 @@ import pytest
 from steadyci.core import outage
 from steadyci.core.errors import Dependency, Unavailable
 from steadyci.core.outage import Outage
-from steadyci.github.model import Annotation, Job, Run, Step
+from steadyci.github.model import Annotation, Job, JobStep, Run
 from steadyci.rescue import decide as module
 from steadyci.rescue import staying
 from steadyci.rescue.model import (
@@ -16,10 +16,10 @@ from steadyci.rescue.model import (
     Keep,
     Observation,
     Occasion,
+    OrderReply,
     Pause,
     PlanCancel,
     Read,
-    Reply,
     RescueSettings,
     RunOutcome,
     Send,
@@ -33,7 +33,7 @@ from steadyci.rescue.state import (
     READING,
     RERUN,
     WAITING,
-    Entry,
+    RunEntry,
     job_key,
 )
 from steadyci.triage.classify.classifier import Judgement
@@ -63,7 +63,7 @@ MOVED = RunOutcome("rerun", "stalled", "It was stuck on a stalled label, and pic
 
 
 def entry(state, at=NOW, attempt=1, **fields):
-    return Entry("ci.yml", attempt, state, at, **fields)
+    return RunEntry("ci.yml", attempt, state, at, **fields)
 
 
 def left(why, attempt=1, warning="", notes=()):
@@ -91,7 +91,7 @@ def stored(**fields):
 
 
 def replied(order, refusal, run=FAILED, **fields):
-    return stored(reply=Reply(Send(order, run, RECOVERED), refusal), **fields)
+    return stored(reply=OrderReply(Send(order, run, RECOVERED), refusal), **fields)
 
 
 def timer(state):
@@ -119,7 +119,7 @@ SAYS_DIED = [Annotation(True, *outage.annotation(DIED))]
 EARLIER = BROKEN._replace(id=9)
 
 
-DROPPED = BROKEN._replace(queue="gpu", failed_steps=0, bad_steps=(Step("Test", "", NOW - 800, None),))
+DROPPED = BROKEN._replace(queue="gpu", failed_steps=0, bad_steps=(JobStep("Test", "", NOW - 800, None),))
 SAYS_LOST = {1: [Annotation(True, "", "The self-hosted runner lost communication with the server.")]}
 WITH_FLEET = Outage(Dependency.EXTERNAL, {"inferred": True, "service": "fleet"})
 SICK = {"sick_queues": {"gpu": NOW}}
@@ -313,7 +313,7 @@ TABLE = {
     ),
     "that was in another step": (
         entry(READING, attempt=2),
-        second_death([EARLIER._replace(bad_steps=(Step("Build", "", 0, None),))], SAYS_DIED),
+        second_death([EARLIER._replace(bad_steps=(JobStep("Build", "", 0, None),))], SAYS_DIED),
         FIRST_DEATH,
     ),
     "a machine died twice in one step": (

@@ -9,11 +9,11 @@ from steadyci.core import dataclass_json, versioned
 T = TypeVar("T")
 
 
-class Unreadable(ValueError):
+class UnreadableMarker(ValueError):
     """The message continues a sentence that starts with what was being read."""
 
 
-class NewerVersion(Unreadable):
+class NewerVersion(UnreadableMarker):
     pass
 
 
@@ -35,7 +35,9 @@ def load(name: str, version: int, kind: type[T], body: str) -> T:
         versioned.version(stored, version)
         value: T = dataclass_json.typed(kind, stored)
     except versioned.OtherVersion as error:
-        raise (NewerVersion(str(error)) if error.found > version else Unreadable("is damaged")) from None
+        raise (
+            NewerVersion(str(error)) if error.found > version else UnreadableMarker("is damaged")
+        ) from None
     except (LookupError, TypeError, ValueError, RecursionError):
-        raise Unreadable("is damaged" if lines else "is missing") from None
+        raise UnreadableMarker("is damaged" if lines else "is missing") from None
     return value

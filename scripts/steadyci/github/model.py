@@ -72,7 +72,7 @@ def parse_run(row: Any) -> Run:
     )
 
 
-class Step(NamedTuple):
+class JobStep(NamedTuple):
     """`conclusion` is empty for a step that never ended."""
 
     name: str
@@ -81,11 +81,11 @@ class Step(NamedTuple):
     ended: float | None
 
 
-def _parse_step(row: Any) -> Step:
+def _parse_step(row: Any) -> JobStep:
     started, ended = (
         parse_timestamp(row[key]) if row.get(key) else None for key in ("started_at", "completed_at")
     )
-    return Step(str(row.get("name") or ""), str(row["conclusion"] or ""), started, ended)
+    return JobStep(str(row.get("name") or ""), str(row["conclusion"] or ""), started, ended)
 
 
 class Job(NamedTuple):
@@ -103,8 +103,8 @@ class Job(NamedTuple):
     ended: float | None
     failed_steps: int
     check_id: int
-    bad_steps: tuple[Step, ...] = ()  # These failed, were cancelled, or began and never ended.
-    steps: tuple[Step, ...] = ()  # These are all that ran, in order. They are kept only beside bad ones.
+    bad_steps: tuple[JobStep, ...] = ()  # These failed, were cancelled, or began and never ended.
+    steps: tuple[JobStep, ...] = ()  # These are all that ran, in order. They are kept only beside bad ones.
     runner: str = ""
 
     @property

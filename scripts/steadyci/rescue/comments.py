@@ -15,7 +15,7 @@ from steadyci.github.pull_comment import KIND, VERSION
 from steadyci.rescue.decide import timer_end
 from steadyci.rescue.executor import Executor
 from steadyci.rescue.model import REASONS
-from steadyci.rescue.state import LEFT, RERUN, WAITING, Entry
+from steadyci.rescue.state import LEFT, RERUN, WAITING, RunEntry
 
 _MOST_WORKFLOWS = 10
 _GAVE_UP = ("max-attempts", "max-inferred", "max-wait", "refused")
@@ -65,7 +65,7 @@ def render(board: Board, run_url: str) -> str:
     return "\n\n".join([*parts, marker.dump(KIND, VERSION, board)])
 
 
-def _status(executor: Executor, run_id: int, entry: Entry) -> str:
+def _status(executor: Executor, run_id: int, entry: RunEntry) -> str:
     if entry.state == RERUN:
         return f"It was started again at {_time(entry.at)}, as attempt {entry.attempt + 1}."
     if entry.state == LEFT:
@@ -85,7 +85,7 @@ def _time(seconds: float) -> str:
 def _post(executor: Executor, number: int, workflow: str, news: News) -> None:
     api, board = executor.api, Board()
     ours = pull_comment.find(api, number, executor.store.is_ours)
-    with suppress(marker.Unreadable):
+    with suppress(marker.UnreadableMarker):
         board = marker.load(KIND, VERSION, Board, ours.news)
     known = board.workflows.pop(workflow, None)
     if known and ((known.run, known.attempt) > (news.run, news.attempt) or known == news):

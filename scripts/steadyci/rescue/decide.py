@@ -20,10 +20,10 @@ from steadyci.rescue.model import (
     Keep,
     Observation,
     Occasion,
+    OrderReply,
     Pause,
     PlanCancel,
     Read,
-    Reply,
     RescueSettings,
     RunOutcome,
     Send,
@@ -41,7 +41,7 @@ from steadyci.rescue.state import (
     RERUN,
     RERUN_PENDING,
     WAITING,
-    Entry,
+    RunEntry,
     job_key,
     new_entry,
 )
@@ -60,7 +60,7 @@ _LOST_WITH_FLEET = Outage(Dependency.EXTERNAL, {"inferred": True, "service": "fl
 _FLAKY = Outage(Dependency.EXTERNAL, {"inferred": True, "service": "flaky"})
 
 
-def decide(entry: Entry | None, seen: Observation, settings: RescueSettings) -> Action:
+def decide(entry: RunEntry | None, seen: Observation, settings: RescueSettings) -> Action:
     action = _next(entry, seen, settings)
     if isinstance(action, Store) and entry and entry.state in (READING, WAITING):
         new = action.entry
@@ -75,7 +75,7 @@ def decide(entry: Entry | None, seen: Observation, settings: RescueSettings) -> 
     return action
 
 
-def _next(entry: Entry | None, seen: Observation, settings: RescueSettings) -> Action:
+def _next(entry: RunEntry | None, seen: Observation, settings: RescueSettings) -> Action:
     if seen.reply:
         return _after_reply(seen.reply, seen)
     if seen.occasion is Occasion.STORED:
@@ -100,12 +100,12 @@ def is_stuck(jobs: Sequence[Job], queues: Collection[str], now: float) -> bool:
     return any(queue in queues for queue in waiting - moving)
 
 
-def timer_end(entry: Entry, settings: RescueSettings) -> float:
+def timer_end(entry: RunEntry, settings: RescueSettings) -> float:
     """Return when a waiting run is repeated, if no probe can tell whether its outage is over."""
     return entry.at + staying.timer(entry.attempt, settings)
 
 
-def _for_stored(entry: Entry, seen: Observation, settings: RescueSettings) -> Action:
+def _for_stored(entry: RunEntry, seen: Observation, settings: RescueSettings) -> Action:
     if entry.state == WAITING:
         return _for_waiting(entry, seen, settings)
     if entry.state in RERUN_PENDING:
@@ -122,7 +122,7 @@ def _for_stored(entry: Entry, seen: Observation, settings: RescueSettings) -> Ac
 # A run that an outage may have failed.
 
 
-def _for_ended(entry: Entry | None, run: Run, seen: Observation, settings: RescueSettings) -> Action:
+def _for_ended(entry: RunEntry | None, run: Run, seen: Observation, settings: RescueSettings) -> Action:
     # A fleet is found sick only after several losses, and the first of them were judged before that.
     excused = entry and entry.state == LEFT and _was_sick(entry.lost_on, run.updated, seen)
     if entry and entry.state not in (CLEAR, READING) and not excused:
@@ -155,7 +155,7 @@ def _for_ended(entry: Entry | None, run: Run, seen: Observation, settings: Rescu
     return _unless_still_failed(entry, seen, settings) or Store(replace(entry, state=WAITING, jobs_read=0))
 
 
-def _judge_job(entry: Entry, run: Run, job: Job, seen: Observation, settings: RescueSettings) -> Action:
+def _judge_job(entry: RunEntry, run: Run, job: Job, seen: Observation, settings: RescueSettings) -> Action:
     """Progress is stored after each job, because a run can have more failed jobs than a scan has requests."""
     told = seen.annotations.get(job.id)
     if run.conclusion == "cancelled" and told is not None and failures.is_cancelled_by_others(job, told):
@@ -181,7 +181,7 @@ def _judge_job(entry: Entry, run: Run, job: Job, seen: Observation, settings: Re
     return Store(judged, again=True, outages=outages)
 
 
-def _for_waiting(entry: Entry, seen: Observation, settings: RescueSettings) -> Action:
+def _for_waiting(entry: RunEntry, seen: Observation, settings: RescueSettings) -> Action:
     if seen.probes is None:
         return _give_up_waiting(entry, seen) if seen.now - entry.at > settings.max_wait else Read("probes")
     if not entry.seen_down and any(answer is False for _, answer in seen.probes):
@@ -204,16 +204,16 @@ def _for_waiting(entry: Entry, seen: Observation, settings: RescueSettings) -> A
     return Send("rerun" if whole else "rerun-failed-jobs", seen.current, finding)
 
 
-def _give_up_waiting(entry: Entry, seen: Observation) -> Store:
+def _give_up_waiting(entry: RunEntry, seen: Observation) -> Store:
     down = join_some(sorted({each.dependency.value for each in seen.stored_outages}))
     return Store(
-        Entry(entry.workflow, entry.attempt, LEFT, seen.now, "max-wait"),
+        RunEntry(entry.workflow, entry.attempt, LEFT, seen.now, "max-wait"),
         warning=f"Gave up on run {seen.run_id} after waiting {format_duration(seen.now - entry.at)} for "
         f"{down}, which is over max-wait. Re-run it by hand.",
     )
 
 
-def _readiness(entry: Entry, seen: Observation, settings: RescueSettings) -> Readiness:
+def _readiness(entry: RunEntry, seen: Observation, settings: RescueSettings) -> Readiness:
     def answer(outage: Outage) -> bool | None:
         # A probe that never saw the outage earns one re-run. After that, the timer decides.
         if outage.dependency in _PROBED_IN_PART and entry.attempt > 1 and not entry.seen_down:
@@ -229,7 +229,7 @@ def _readiness(entry: Entry, seen: Observation, settings: RescueSettings) -> Rea
     return readiness(outages, answer, timer_end(entry, settings) - seen.now)
 
 
-def _unless_still_failed(entry: Entry, seen: Observation, settings: RescueSettings) -> Action | None:
+def _unless_still_failed(entry: RunEntry, seen: Observation, settings: RescueSettings) -> Action | None:
     """Return None if the run still stands at the attempt that was judged, and somebody wants its result."""
     if seen.deleted:
         return Forget()
@@ -245,7 +245,7 @@ def _unless_still_failed(entry: Entry, seen: Observation, settings: RescueSettin
 # A run that a stalled label may hold.
 
 
-def _for_live(entry: Entry | None, run: Run, seen: Observation, settings: RescueSettings) -> Action:
+def _for_live(entry: RunEntry | None, run: Run, seen: Observation, settings: RescueSettings) -> Action:
     if entry and entry.state != CLEAR:
         return Keep()
     # Reading one run can use up a scan's requests. This sends it to the back of the next scan's order.
@@ -290,7 +290,7 @@ def _is_crowded_out(jobs: Sequence[Job], seen: Observation) -> bool:
     return not begun and any(wait >= seen.full_queues.get(queue, math.inf) for wait, queue in waits)
 
 
-def _for_pending_rerun(entry: Entry, seen: Observation, settings: RescueSettings) -> Action:
+def _for_pending_rerun(entry: RunEntry, seen: Observation, settings: RescueSettings) -> Action:
     run = seen.current
     if seen.deleted:
         return Forget()
@@ -310,7 +310,7 @@ def _for_pending_rerun(entry: Entry, seen: Observation, settings: RescueSettings
     return _unless_we_ended_it(entry, run, seen, settings) or Send("rerun", run, _MOVED)
 
 
-def _while_ending(entry: Entry, run: Run, seen: Observation) -> Action:
+def _while_ending(entry: RunEntry, run: Run, seen: Observation) -> Action:
     """The run should have ended. It is forced to only once the cancel has had its time."""
     overdue = seen.now - entry.at >= FORCE_AFTER
     if entry.state == CANCELLED and not overdue:
@@ -329,7 +329,9 @@ def _while_ending(entry: Entry, run: Run, seen: Observation) -> Action:
     return Store(new_entry(run, CLEAR, seen.now))  # No cancel has reached it.
 
 
-def _unless_we_ended_it(entry: Entry, run: Run, seen: Observation, settings: RescueSettings) -> Action | None:
+def _unless_we_ended_it(
+    entry: RunEntry, run: Run, seen: Observation, settings: RescueSettings
+) -> Action | None:
     """Return None if our cancel ended the run, and nothing in it had really failed before."""
     if seen.jobs is None:
         return Read("jobs")
@@ -350,7 +352,7 @@ def _unless_we_ended_it(entry: Entry, run: Run, seen: Observation, settings: Res
 # What both kinds of run share.
 
 
-def _after_reply(reply: Reply, seen: Observation) -> Action:
+def _after_reply(reply: OrderReply, seen: Observation) -> Action:
     run, refusal = reply.to.run, reply.refusal
     if reply.to.order == "force-cancel":
         return Keep()

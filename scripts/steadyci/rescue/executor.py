@@ -18,9 +18,9 @@ from steadyci.rescue.model import (
     Keep,
     Observation,
     Occasion,
+    OrderReply,
     Pause,
     Read,
-    Reply,
     RescueSettings,
     RunOutcome,
     Send,
@@ -29,7 +29,7 @@ from steadyci.rescue.model import (
 from steadyci.rescue.recovery.passes import Passes
 from steadyci.rescue.recovery.readiness import worth_probing
 from steadyci.rescue.relevance import CurrentRun, RunRelevance
-from steadyci.rescue.state import LEFT, WAITING, Entry
+from steadyci.rescue.state import LEFT, WAITING, RunEntry
 from steadyci.rescue.store import StateStore
 from steadyci.triage.classify.jobs import allowed_errors
 
@@ -78,7 +78,7 @@ class Executor:
         """Return the lists to ask for: one for each workflow, or the repository's when there are many."""
         return self.settings.workflows if len(self.settings.workflows) <= _MOST_LISTS else [""]
 
-    def entries(self, *states: str) -> Iterator[tuple[int, Entry]]:
+    def entries(self, *states: str) -> Iterator[tuple[int, RunEntry]]:
         """Yield the entries that are ours to act on: the oldest first, and forks' last."""
         for run_id, entry in sorted(self.store.entries.items(), key=lambda pair: (pair[1].fork, pair[1].at)):
             ours = entry.workflow in self.settings.workflows and self.settings.only in (None, run_id)
@@ -105,7 +105,7 @@ class Executor:
                 case Read():
                     seen = self._read(action, seen)
                 case Send():
-                    seen = replace(seen, reply=Reply(action, self._send(action)))
+                    seen = replace(seen, reply=OrderReply(action, self._send(action)))
                     if entry and entry.state == WAITING:
                         self._in_batch += 1
                 case Pause():

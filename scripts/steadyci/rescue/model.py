@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from steadyci.core.outage import Outage
 from steadyci.github.model import Annotation, Job, Run
-from steadyci.rescue.state import CANCELLED_BY_OTHERS, Entry
+from steadyci.rescue.state import CANCELLED_BY_OTHERS, RunEntry
 from steadyci.triage.classify.classifier import Judgement
 
 REASONS = {
@@ -97,7 +97,7 @@ class Pause:
 class Store:
     """Replace the run's entry, adding `outages` to it. With `again`, decide again."""
 
-    entry: Entry
+    entry: RunEntry
     again: bool = False
     outages: Sequence[Outage] = ()
     finding: RunOutcome | None = None
@@ -124,7 +124,7 @@ class PlanCancel:
 Action = Read | Send | Pause | Store | Keep | Forget | PlanCancel
 
 
-class Reply(NamedTuple):
+class OrderReply(NamedTuple):
     """`refusal` is empty when GitHub accepted the request."""
 
     to: Send
@@ -150,7 +150,7 @@ class Observation:
     jobs: Sequence[Job] | None = None
     annotations: Mapping[int, Sequence[Annotation]] = field(default_factory=dict)
     probes: Sequence[tuple[Outage, bool | None]] | None = None
-    reply: Reply | None = None
+    reply: OrderReply | None = None
     earlier_jobs: Sequence[Job] | None = None  # These are the jobs of all the run's attempts.
     logs: Mapping[int, Judgement] = field(default_factory=dict)
     # These labels are stalled, losing their jobs or drained, since these times, and have a way around.

@@ -22,14 +22,14 @@ from steadyci.rescue.logs import JobLogs
 from steadyci.rescue.model import REASONS, RescueSettings, RunOutcome
 from steadyci.rescue.recovery.probes import Probes
 from steadyci.rescue.recovery.rule_probes import RuleProbes
-from steadyci.rescue.state import CANCELLED, LEFT, READING, RERUN, RERUN_PENDING, STATES, WAITING, Entry
+from steadyci.rescue.state import CANCELLED, LEFT, READING, RERUN, RERUN_PENDING, STATES, WAITING, RunEntry
 from steadyci.rescue.store import StateStore
 from steadyci.rescue.stuck_runs import StuckRuns, queues_to_leave
 from steadyci.rescue.sweeping import Sweeper
 from steadyci.runners import incident, routes, routes_file
 from steadyci.triage.history.explainer import Explainer
 from steadyci.triage.history.reader import Reader, ReadSettings
-from steadyci.triage.history.records import History, HistoryFile
+from steadyci.triage.history.records import HistoryFile, RunHistory
 
 _FOR_NEW_FAILURES = 4  # These requests are kept back from a stall, which could use up any budget.
 _ROWS_SHOWN = 100
@@ -107,7 +107,7 @@ def _scan(
     runtime: Runtime,
     table: routes.Routes | None,
     budget: Budget,
-    history: History,
+    history: RunHistory,
     sweeper: Sweeper,
 ) -> _Scan:
     env, clock, report = runtime
@@ -163,7 +163,7 @@ def _unfinished(executor: Executor, at_risk: Sequence[int]) -> str:
     }
     down = staying.long_down(held.values(), outages, now, executor.settings)
 
-    def is_left_to_schedule(run_id: int, entry: Entry) -> bool:
+    def is_left_to_schedule(run_id: int, entry: RunEntry) -> bool:
         is_long = bool(down.intersection(map(staying.service, outages(entry))))
         return is_long or (executor.findings[run_id].why == "outage" and staying.needs_person(outages(entry)))
 

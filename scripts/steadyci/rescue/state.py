@@ -24,7 +24,7 @@ CANCELLED_BY_OTHERS = "cancelled"  # This is a `why`, not a state.
 
 
 @dataclass
-class Entry:
+class RunEntry:
     """One attempt of a run. `at` is when it failed, if it waits, and otherwise when it got this state."""
 
     workflow: str
@@ -52,7 +52,7 @@ class StoredOutage:
 
 @dataclass
 class Snapshot:
-    runs: dict[int, Entry] = field(default_factory=dict)
+    runs: dict[int, RunEntry] = field(default_factory=dict)
     probes: dict[str, StoredOutage] = field(default_factory=dict)
     comments: int = 0  # This is the issue's comment count at the last full read.
     last_comment: int = 0
@@ -62,7 +62,7 @@ class Snapshot:
 
 @dataclass
 class PendingRerun:
-    runs: dict[int, Entry]
+    runs: dict[int, RunEntry]
 
 
 def job_key(name: str) -> str:
@@ -70,7 +70,7 @@ def job_key(name: str) -> str:
     return f"{zlib.crc32(name.encode(errors='replace')):08x}"
 
 
-def new_entry(run: Run, state: str, now: float, why: str = "") -> Entry:
+def new_entry(run: Run, state: str, now: float, why: str = "") -> RunEntry:
     if state == READING:
-        return Entry(run.workflow, run.attempt, state, run.updated, why, run.from_fork)
-    return Entry(run.workflow, run.attempt, state, now, why)
+        return RunEntry(run.workflow, run.attempt, state, run.updated, why, run.from_fork)
+    return RunEntry(run.workflow, run.attempt, state, now, why)

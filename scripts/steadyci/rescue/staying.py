@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from steadyci.core.errors import Dependency
 from steadyci.core.outage import Outage
 from steadyci.rescue.model import RescueSettings
-from steadyci.rescue.state import READING, RERUN, RERUN_PENDING, WAITING, Entry
+from steadyci.rescue.state import READING, RERUN, RERUN_PENDING, WAITING, RunEntry
 
 LONG_OUTAGE = 6 * 3600  # An outage that has lasted this long is left to events and the schedule.
 _FORK_STAY = 3600  # A fork can forge an outage that never ends, so it keeps a job waiting only this long.
@@ -13,7 +13,7 @@ _FORK_STAY = 3600  # A fork can forge an outage that never ends, so it keeps a j
 EARLY_FAILURE = 30 * 60
 
 
-def is_worth_staying_for(entry: Entry, now: float, settings: RescueSettings) -> bool:
+def is_worth_staying_for(entry: RunEntry, now: float, settings: RescueSettings) -> bool:
     """A re-run that can be repeated is followed at first, because its end may trigger no workflow."""
     if entry.state == RERUN:
         return entry.attempt + 1 < settings.max_attempts and now - entry.at < EARLY_FAILURE
@@ -28,8 +28,8 @@ def needs_person(outages: Iterable[Outage]) -> bool:
 
 
 def long_down(
-    waiting: Iterable[Entry],
-    outages: Callable[[Entry], Sequence[Outage]],
+    waiting: Iterable[RunEntry],
+    outages: Callable[[RunEntry], Sequence[Outage]],
     now: float,
     settings: RescueSettings,
 ) -> set[str]:
@@ -42,7 +42,7 @@ def service(outage: Outage) -> str:
     return str(outage.probe.get("service", outage.dependency.value))
 
 
-def _first_failure(entry: Entry, settings: RescueSettings) -> float:
+def _first_failure(entry: RunEntry, settings: RescueSettings) -> float:
     """An entry has only its own attempt's time. The timers that came before it give the rest."""
     return entry.at - sum(timer(attempt, settings) for attempt in range(1, entry.attempt))
 

@@ -28,8 +28,8 @@ from steadyci.rescue.state import (
     STATES,
     VERSION,
     WAITING,
-    Entry,
     PendingRerun,
+    RunEntry,
     Snapshot,
     StoredOutage,
 )
@@ -70,12 +70,12 @@ class StateStore:
         """With a person's token, our comments have the author of the state's issue, and not `identity`."""
         return self._trusts(self._issue, comment) if self._issue else self._issues.is_own(comment.author)
 
-    def entry(self, run: Run) -> Entry | None:
+    def entry(self, run: Run) -> RunEntry | None:
         """Return what is known of the run's latest attempt."""
         entry = self.entries.get(run.id)
         return entry if entry and entry.attempt >= run.attempt else None
 
-    def add_outages(self, entry: Entry, found: Iterable[Outage]) -> None:
+    def add_outages(self, entry: RunEntry, found: Iterable[Outage]) -> None:
         """Any job can print a probe, so their size is bounded: tightly for a fork, which has no Brev key."""
         for each in found:
             text = "{}"
@@ -88,7 +88,7 @@ class StateStore:
                 entry.outages.append(key)
                 self._snapshot.probes[key] = probe
 
-    def outages(self, entry: Entry) -> list[Outage]:
+    def outages(self, entry: RunEntry) -> list[Outage]:
         probes = filter(None, map(self._snapshot.probes.get, entry.outages))
         return list(filter(None, (outage.restore(each.dependency, each.json) for each in probes)))
 
@@ -96,7 +96,10 @@ class StateStore:
         """Returns only once they are stored where the next rescuer will find it."""
         issue = self._issue or self._create()
         pending = PendingRerun(
-            {run.id: Entry(run.workflow, run.attempt, CANCEL_PLANNED, self._api.clock.now()) for run in runs}
+            {
+                run.id: RunEntry(run.workflow, run.attempt, CANCEL_PLANNED, self._api.clock.now())
+                for run in runs
+            }
         )
         links = ", ".join(inline(Link(str(run.id), self._api.run_url(run.id))) for run in runs)
         text = f"About to cancel and re-run, if they are still stuck on stalled runners: {links}."
@@ -150,7 +153,7 @@ class StateStore:
         return self._issues.is_own(comment.author) or comment.author == issue.author
 
     def _take_over(self, comment: Comment) -> None:
-        with suppress(marker.Unreadable):
+        with suppress(marker.UnreadableMarker):
             for run_id, planned in marker.load(
                 PENDING_RERUN_KIND, VERSION, PendingRerun, comment.body
             ).runs.items():
@@ -170,12 +173,12 @@ class StateStore:
             return marker.load(KIND, VERSION, Snapshot, issue.body)
         except marker.NewerVersion as error:
             raise Failed(f"The state in {issue.url} {error}. Upgrade steadyci.") from None
-        except marker.Unreadable as error:
+        except marker.UnreadableMarker as error:
             warn(f"The state in {issue.url} {error}. It is rebuilt from the runs and the issue's comments.")
             return Snapshot()
 
 
-def _importance(entry: Entry) -> tuple[int, bool, bool, float]:
+def _importance(entry: RunEntry) -> tuple[int, bool, bool, float]:
     """A cancelled run shows as such in any list, while a failure costs requests to judge again."""
     rank = STATES.index(entry.state) if entry.state in STATES else 0
     return rank, entry.why != CANCELLED_BY_OTHERS, not entry.fork, entry.at

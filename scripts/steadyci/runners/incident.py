@@ -42,7 +42,7 @@ class DisabledRoute:
 
 
 @dataclass
-class Event:
+class IncidentEvent:
     time: float
     text: str
 
@@ -54,7 +54,7 @@ class Incident:
     block_label: str = ""  # The label that we put on the issue, and so may take off.
     symptom: str = ""
     runs: list[int] = field(default_factory=list)
-    timeline: list[Event] = field(default_factory=list)
+    timeline: list[IncidentEvent] = field(default_factory=list)
 
     @property
     def canary_runs(self) -> list[int]:
@@ -64,7 +64,7 @@ class Incident:
 def load(issue: Issue | None) -> Incident:
     try:
         return marker.load(KIND, VERSION, Incident, issue.body) if issue else Incident()
-    except marker.Unreadable as error:
+    except marker.UnreadableMarker as error:
         assert issue
         repair = "Copy its hidden last line back from the issue's edit history, or close the issue."
         fix = "Upgrade steadyci." if isinstance(error, marker.NewerVersion) else repair
@@ -77,7 +77,7 @@ class IncidentUpdate:
     def __init__(self, before: Incident, routes: Routes, now: float) -> None:
         self.before = before
         self.after = copy.deepcopy(before)
-        self.events: list[Event] = []
+        self.events: list[IncidentEvent] = []
         self.canaries: list[str] = []
         self._routes = routes
         self._now = now
@@ -225,7 +225,7 @@ class IncidentUpdate:
         disabled.last_start = start
 
     def _note(self, text: str, time: float | None = None) -> None:
-        self.events.append(Event(self._now if time is None else time, shorten(text, 300)))
+        self.events.append(IncidentEvent(self._now if time is None else time, shorten(text, 300)))
 
 
 def _waits_in(jobs: Iterable[Job], name: str) -> bool:

@@ -9,7 +9,7 @@ from steadyci.core.timestamps import format_time
 from steadyci.github import marker
 from steadyci.github.issues import BODY_LIMIT
 from steadyci.runners import incident, losses
-from steadyci.runners.incident import Event, Incident
+from steadyci.runners.incident import Incident, IncidentEvent
 from steadyci.runners.queues import Queue
 from steadyci.runners.routes import Routes
 
@@ -47,7 +47,7 @@ def title(state: Incident) -> str:
     return shorten(f"Runners {kind}: {join_some(state.queues, 3)}".replace("@", "@\u200b"), 200)
 
 
-def timeline(events: Iterable[Event]) -> str:
+def timeline(events: Iterable[IncidentEvent]) -> str:
     ordered = sorted(events, key=lambda event: event.time)
     return "".join(f"- {format_time(event.time)}: {markdown.escape(event.text)}\n" for event in ordered)
 

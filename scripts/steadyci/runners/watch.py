@@ -15,10 +15,10 @@ from steadyci.github.session import GitHubAccess, connect
 from steadyci.github.stay import Stay
 from steadyci.runners import incident, incident_text, routes, routes_file, watch_report
 from steadyci.runners.expected import ExpectedJobs, is_active
-from steadyci.runners.incident import Event, IncidentUpdate
+from steadyci.runners.incident import IncidentEvent, IncidentUpdate
 from steadyci.runners.queues import Queue
 from steadyci.runners.scan import Scan
-from steadyci.runners.watch_report import Outcome
+from steadyci.runners.watch_report import WatchOutcome
 
 _ISSUE_REQUESTS = 3  # A scan keeps these back to read the issue again, write it, and comment.
 _PAUSE = 60
@@ -58,7 +58,7 @@ def run(settings: WatchSettings, runtime: Runtime) -> str:
 class _Watch:
     def __init__(self, settings: WatchSettings, runtime: Runtime, table: routes.Routes) -> None:
         self.stay = Stay(0 if settings.dry_run else settings.stay, settings.budget, runtime)
-        self.events: list[Event] = []
+        self.events: list[IncidentEvent] = []
         self._settings = settings
         self._runtime = runtime
         self._table = table
@@ -66,7 +66,7 @@ class _Watch:
         own = runtime.env.get("GITHUB_RUN_ID", "")
         self._run_id = int(own) if own.isdecimal() else None
 
-    def obey(self, drain: Sequence[str], restore: Sequence[str]) -> Outcome:
+    def obey(self, drain: Sequence[str], restore: Sequence[str]) -> WatchOutcome:
         outcome = self._obey_once(drain, restore)
         if self._settings.stay and not self._settings.dry_run:
             # An order does not queue behind a job that stays, so that job may have overwritten it.
@@ -75,7 +75,7 @@ class _Watch:
             return again if again.issue else outcome
         return outcome
 
-    def scan_while_needed(self) -> Outcome:
+    def scan_while_needed(self) -> WatchOutcome:
         while True:
             budget = Budget(self._settings.budget, self._settings.reserve)
             try:
@@ -92,7 +92,7 @@ class _Watch:
             if not self.stay.wait(outcome.unfinished, _PAUSE, self._time_to_next_suspect(outcome)):
                 return outcome
 
-    def _time_to_next_suspect(self, outcome: Outcome) -> float:
+    def _time_to_next_suspect(self, outcome: WatchOutcome) -> float:
         """Return how soon a route's oldest job will have waited too long, if nothing starts."""
         now, times = self._runtime.clock.now(), []
         for name, queue in (outcome.scan.queues() if outcome.scan else {}).items():
@@ -101,7 +101,7 @@ class _Watch:
                 times.append(since + self._table.stall_after(name, self._settings.stall_after) + 1 - now)
         return min((time for time in times if time > 0), default=math.inf)
 
-    def _obey_once(self, drain: Sequence[str], restore: Sequence[str]) -> Outcome:
+    def _obey_once(self, drain: Sequence[str], restore: Sequence[str]) -> WatchOutcome:
         issues = self._issues(Budget(self._settings.budget, 0))
         found = issues.find()
         change = self._update_of(found, self._runtime.clock.now())
@@ -112,9 +112,9 @@ class _Watch:
             change.drain(name, who)
         issue = self._save(issues, found, change, {}, "")
         self.stay.count(issues.api.budget.used)
-        return Outcome(change, issue)
+        return WatchOutcome(change, issue)
 
-    def _scan(self, budget: Budget) -> Outcome:
+    def _scan(self, budget: Budget) -> WatchOutcome:
         issues, names = self._issues(budget), self._table.by_name
         found = issues.find()
         state = incident.load(found[0] if found else None)
@@ -142,7 +142,7 @@ class _Watch:
         if self._settings.send_canaries:
             change.send_canaries(scan.jobs, self._run_id)
         issue = self._save(issues, found, change, queues, coverage)
-        return Outcome(change, issue, scan, coverage, unfinished)
+        return WatchOutcome(change, issue, scan, coverage, unfinished)
 
     def _unfinished(self, runs: Runs, scan: Scan, watched: Sequence[Queue], watches: set[int]) -> str:
         """Return what is left to watch, if anything. Canaries may wait for hours, and do not count."""

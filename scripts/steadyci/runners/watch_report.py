@@ -9,7 +9,7 @@ from steadyci.core.text import format_duration, join_some, plural
 from steadyci.core.timestamps import format_time, format_timestamp
 from steadyci.github.model import Issue
 from steadyci.runners import incident_text
-from steadyci.runners.incident import Event, IncidentUpdate
+from steadyci.runners.incident import IncidentEvent, IncidentUpdate
 from steadyci.runners.queues import Queue
 from steadyci.runners.routes import Routes
 from steadyci.runners.scan import Scan
@@ -17,7 +17,7 @@ from steadyci.runners.scan import Scan
 _LONG_WAIT = 3600
 
 
-class Outcome(NamedTuple):
+class WatchOutcome(NamedTuple):
     """The last scan, or a person's order. `unfinished` says what is left to watch, if anything."""
 
     change: IncidentUpdate
@@ -36,7 +36,7 @@ def coverage(scan: Scan, why_cut: str) -> str:
 
 
 def announce(
-    report: Report, outcome: Outcome, events: Iterable[Event], table: Routes, *, dry_run: bool
+    report: Report, outcome: WatchOutcome, events: Iterable[IncidentEvent], table: Routes, *, dry_run: bool
 ) -> str:
     change, issue, disabled = outcome.change, outcome.issue, outcome.change.after.queues
     if outcome.scan:

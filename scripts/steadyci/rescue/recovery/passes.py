@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from steadyci.github.model import Job, Run
 from steadyci.github.runs import Runs
-from steadyci.rescue.state import Entry, job_key
+from steadyci.rescue.state import RunEntry, job_key
 
 _MOST_RUNS = 3  # A scan reads the jobs of this many runs for each workflow.
 
@@ -14,7 +14,7 @@ class Passes:
         self._runs = runs
         self._jobs: dict[str, dict[int, list[Job]]] = {}
 
-    def find(self, entry: Entry, newest: Iterable[Run]) -> int:
+    def find(self, entry: RunEntry, newest: Iterable[Run]) -> int:
         """Return that run's id, or 0. A fork can make any job pass, so its runs do not count."""
         later = [
             run

@@ -12,8 +12,8 @@ from steadyci.triage.classify.outage_lines import NEAR
 from steadyci.triage.classify.own_server import Surroundings
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, LogRules, builtin
 from steadyci.triage.logs.blocks import Block
-from steadyci.triage.logs.lines import FailedOutput, Output, read_output
-from steadyci.triage.logs.steps import Period, Splitter, Step
+from steadyci.triage.logs.lines import FailedOutput, StepOutput, read_output
+from steadyci.triage.logs.steps import LogStep, Period, Splitter
 
 LONGEST_EVIDENCE = 400
 MOST_OF_START = 8 * 1024 * 1024
@@ -126,7 +126,10 @@ class Classifier:
         """Yield what each step printed that failed the job, or failed after it."""
         is_, splitter = builtin().is_, self._splitter
         for step in itertools.chain(*self._sort(splitter.finish())):
-            lines, above = read_output(step.output, step.first_line).lines, step.remembered or Output([], [])
+            lines, above = (
+                read_output(step.output, step.first_line).lines,
+                step.remembered or StepOutput([], []),
+            )
             texts = [line.text for line in lines]
             lacks_header = not splitter.has_steps and is_("runner-exit", *texts[-NEAR:])
             began = not step.marked and (
@@ -137,7 +140,7 @@ class Classifier:
                 [*above.lines, *lines], bool(above.lines) or lacks_header, began or splitter.lost_a_step
             )
 
-    def _sort(self, steps: Sequence[Step]) -> tuple[Sequence[Step], Sequence[Step]]:
+    def _sort(self, steps: Sequence[LogStep]) -> tuple[Sequence[LogStep], Sequence[LogStep]]:
         """Return the steps that must all be outages, and the others, which must show no real failure.
 
         GitHub's list says which step failed first. Where that step has inner ones, any may have failed it.
@@ -151,14 +154,14 @@ class Classifier:
         deciding = [step for step in own if step.certain] or own
         return deciding, [step for step in listed if step not in deciding and step.place >= own[0].place]
 
-    def _sift(self, known: Output | None, block: Block, first_line: int) -> Output:
+    def _sift(self, known: StepOutput | None, block: Block, first_line: int) -> StepOutput:
         return remembering.sift(self._rules or builtin(), known, block, first_line)
 
     def _ending(
-        self, step: Step, exit_code: int | None = None, surroundings: Surroundings | None = None
+        self, step: LogStep, exit_code: int | None = None, surroundings: Surroundings | None = None
     ) -> Ending:
         rules, (lines, script) = self._rules or builtin(), read_output(step.output, step.first_line)
-        remembered = step.remembered or Output([], [])
+        remembered = step.remembered or StepOutput([], [])
         texts = [line.text for line in lines]
         found = matching.match(rules.own, [text.removeprefix("##[error]") for text in texts])
         said = (
@@ -166,7 +169,7 @@ class Classifier:
         )
         ended = exit_code is not None or step.marked or self._period or rules.is_("exit-code", *texts[-NEAR:])
         return Ending(
-            Output(lines, script or remembered.script or self._script),
+            StepOutput(lines, script or remembered.script or self._script),
             rules,
             dict(zip(rules.own, found, strict=True)),
             cut_short=not ended,

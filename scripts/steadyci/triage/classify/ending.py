@@ -14,7 +14,7 @@ from steadyci.triage.classify.outage_lines import NEAR, OutageLines
 from steadyci.triage.classify.own_server import Surroundings
 from steadyci.triage.classify.remembering import is_test_progress
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, LogRules, Rule, compiled
-from steadyci.triage.logs.lines import Line, Output
+from steadyci.triage.logs.lines import Line, StepOutput
 
 REACH = 300  # How many lines before a step's end an outage may stand.
 MOST_OTHER_LINES = 6  # More ordinary output than this after an error shows that the step went on.
@@ -43,7 +43,7 @@ class Ending:
 
     def __init__(
         self,
-        output: Output,
+        output: StepOutput,
         rules: LogRules,
         own: Mapping[Rule, Sequence[int]],
         *,

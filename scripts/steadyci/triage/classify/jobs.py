@@ -10,7 +10,7 @@ from steadyci.core.text import one_line, shorten
 from steadyci.core.timestamps import format_timestamp
 from steadyci.github import endings
 from steadyci.github.api import GitHubApi
-from steadyci.github.model import Annotation, Job, Step
+from steadyci.github.model import Annotation, Job, JobStep
 from steadyci.triage.classify.classifier import LONGEST_EVIDENCE, MOST_OF_START, Classifier, Judgement
 from steadyci.triage.classify.rules import OUTAGE, UNREAD, LogRules, builtin
 from steadyci.triage.logs import phases
@@ -129,7 +129,7 @@ def _period(job: Job) -> Period | None:
     return period._replace(until=_place(job, bad[1])) if bad[1:] and bad[1].started else period
 
 
-def _place(job: Job, step: Step) -> Place:
+def _place(job: Job, step: JobStep) -> Place:
     """The API gives whole seconds, so the order of its list tells apart the steps that share one."""
     earlier = itertools.takewhile(lambda each: each != step, job.steps)
     rank = sum(each.started == step.started and phases.has_header(each.name) for each in earlier)

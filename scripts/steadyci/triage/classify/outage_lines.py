@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from steadyci.triage.classify.own_server import OwnServer, Surroundings
 from steadyci.triage.classify.rules import OUTAGE, LogRules, Rule, compiled
-from steadyci.triage.logs.lines import Output
+from steadyci.triage.logs.lines import StepOutput
 
 NEAR = 12  # How far from a symptom the program's own signature may stand.
 
@@ -14,7 +14,7 @@ class OutageLines:
 
     def __init__(
         self,
-        output: Output,
+        output: StepOutput,
         rules: LogRules,
         own: Mapping[Rule, Sequence[int]],
         surroundings: Surroundings | None = None,

@@ -12,12 +12,12 @@ from steadyci.triage.classify import exceptions
 from steadyci.triage.classify.outage_lines import OutageLines
 from steadyci.triage.classify.rules import LogRules, compiled
 from steadyci.triage.logs.blocks import Block
-from steadyci.triage.logs.lines import Line, Output, read_output
+from steadyci.triage.logs.lines import Line, StepOutput, read_output
 
 _ZERO = re.compile(rb"[ =]0\b")
 
 
-def sift(rules: LogRules, known: Output | None, block: Block, first_line: int) -> Output:
+def sift(rules: LogRules, known: StepOutput | None, block: Block, first_line: int) -> StepOutput:
     """Return `known` with the first lines that prove a real failure. The first bytes give the script."""
     if known and known.lines and not is_test_progress(known.lines[-1], rules):
         return known
@@ -25,7 +25,7 @@ def sift(rules: LogRules, known: Output | None, block: Block, first_line: int) -
     if known is None:
         beginning = read_output(block.data, first_line)
         known, after = (
-            Output([], beginning.script),
+            StepOutput([], beginning.script),
             beginning.lines[0].number - 1 if beginning.lines else math.inf,
         )
     cued = [line for line in _cued(rules, block, first_line) if line.number > after]

@@ -16,7 +16,7 @@ _MOST_RUNS = 8  # One search reads the jobs of at most this many runs.
 _MERGE_QUEUE = re.compile(r"gh-readonly-queue/(.+)/pr-\d+-\w+")
 
 
-class Timeline(NamedTuple):
+class BaseRuns(NamedTuple):
     """The base's runs up to the commit that was tested, newest first, and those after it, oldest first."""
 
     branch: str
@@ -25,7 +25,7 @@ class Timeline(NamedTuple):
     can_update: bool  # The run tested another branch, which can take in a mend.
 
 
-class Result(NamedTuple):
+class BaseResult(NamedTuple):
     """A job that came to a verdict on the code. `log` is None if it passed."""
 
     run: Run
@@ -38,7 +38,7 @@ class Bases:
         self._reader = reader
         self._branches = branches
 
-    def timeline(self, run: Run, pull: Pull | None) -> Timeline | str:
+    def timeline(self, run: Run, pull: Pull | None) -> BaseRuns | str:
         """Return the reason if there is none.
 
         A pull request's run tests its merge with the base as that was when the run began. The log names that
@@ -64,9 +64,9 @@ class Bases:
             if not at:
                 return f"no run was found for {sha[:7]}, where it left {branch}"
             count = at[-1] + 1
-        return Timeline(branch, runs[:count][::-1], runs[count:], not own)
+        return BaseRuns(branch, runs[:count][::-1], runs[count:], not own)
 
-    def find(self, line: Timeline, name: str, failures: Iterable[str]) -> Base | str:
+    def find(self, line: BaseRuns, name: str, failures: Iterable[str]) -> Base | str:
         """Return the job on the base, or the reason why it cannot be used."""
         missed = False
         for run in line.before[:_MOST_RUNS]:
@@ -97,7 +97,7 @@ class Bases:
         now: Words = [" and is mended as of ", self._commit(mend)] if mend else [" and is not mended yet"]
         return Base(where, found.log, [*since, *now], bool(mend) and line.can_update)
 
-    def last_pass(self, line: Timeline, name: str) -> JobRecord | None:
+    def last_pass(self, line: BaseRuns, name: str) -> JobRecord | None:
         """Any job of a green run passed, so one of those is tried if the newest runs do not have it."""
         green = [run for run in line.before if run.conclusion == "success"]
         for run in [*line.before[:_MOST_RUNS], *green[:1]]:
@@ -106,23 +106,23 @@ class Bases:
                 return job
         return None
 
-    def _result(self, run: Run, name: str) -> Result | None:
+    def _result(self, run: Run, name: str) -> BaseResult | None:
         """Only the newest attempt counts. One that an outage ended says nothing about the code."""
         record = self._reader.record(run)
         job = record.latest(name)
         if job and job.conclusion == "success":
-            return Result(run, job, None)
+            return BaseResult(run, job, None)
         if job and job.is_red and self._reader.log(record, job).cause == CHANGE:
-            return Result(run, job, job.log)
+            return BaseResult(run, job, job.log)
         return None
 
-    def _mend(self, line: Timeline, name: str, keys: set[str]) -> Run | None:
+    def _mend(self, line: BaseRuns, name: str, keys: set[str]) -> Run | None:
         """Return the base's newest run if it has none of these failures."""
         newest = (self._result(run, name) for run in line.after[::-1][:_MOST_RUNS] if run.finished)
         now = next(filter(None, newest), None)
         return now.run if now and not _share(now, keys) and not (now.log and now.log.gap) else None
 
-    def _broken_since(self, line: Timeline, found: Result, keys: set[str]) -> tuple[Run, bool]:
+    def _broken_since(self, line: BaseRuns, found: BaseResult, keys: set[str]) -> tuple[Run, bool]:
         """Return the first run that failed in this way, and whether the one before it is known not to have.
 
         Runs that the history has cost nothing. Of the others, only a few are read.
@@ -144,6 +144,6 @@ class Bases:
         return Link(run.sha[:7], f"{self._reader.api.web}/commit/{run.sha}")
 
 
-def _share(result: Result, keys: set[str]) -> set[str]:
+def _share(result: BaseResult, keys: set[str]) -> set[str]:
     """Return those of the keys that the job has too."""
     return keys & {each.key for each in result.log.failures} if result.log else set()

@@ -5,7 +5,7 @@ from steadyci.core.markdown import Link
 from steadyci.github.model import Run
 from steadyci.triage.classify.rules import CHANGE
 from steadyci.triage.history import origin, trust
-from steadyci.triage.history.bases import Bases, Timeline
+from steadyci.triage.history.bases import BaseRuns, Bases
 from steadyci.triage.history.branches import Branches
 from steadyci.triage.history.origin import Origin
 from steadyci.triage.history.reader import Reader
@@ -43,11 +43,11 @@ class Explainer:
         pull = self.branches.pull_of(run)
         line = self._bases.timeline(run, pull)
         wants_pass = with_pass and not self.reader.log(record, job).compared
-        if wants_pass and isinstance(line, Timeline) and (passed := self._bases.last_pass(line, job.name)):
+        if wants_pass and isinstance(line, BaseRuns) and (passed := self._bases.last_pass(line, job.name)):
             self.reader.compare_with_pass(record, job, passed)
         log = self.reader.log(record, job)
         keys = {each.key for each in log.failures}
-        base = self._bases.find(line, job.name, keys) if isinstance(line, Timeline) else line
+        base = self._bases.find(line, job.name, keys) if isinstance(line, BaseRuns) else line
         found = origin.decide(log, base, {})
         if log.gap or not found.new or any(each.kind in trust.NEVER_FLAKY for each in found.new):
             return found

@@ -12,7 +12,7 @@ from steadyci.triage.classify import jobs as judging
 from steadyci.triage.classify.classifier import LONGEST_EVIDENCE, Classifier, Judgement
 from steadyci.triage.classify.rules import CHANGE, LogRules
 from steadyci.triage.history import logs, versions
-from steadyci.triage.history.records import History, JobRecord, LogRecord, RunRecord
+from steadyci.triage.history.records import JobRecord, LogRecord, RunHistory, RunRecord
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class ReadSettings:
 
 
 class Reader:
-    def __init__(self, api: GitHubApi, history: History, settings: ReadSettings) -> None:
+    def __init__(self, api: GitHubApi, history: RunHistory, settings: ReadSettings) -> None:
         self.api = api
         self.runs = Runs(api)
         self.history = history
@@ -34,7 +34,7 @@ class Reader:
         self._versions: dict[int, dict[str, list[str]]] = {}
         self._told: dict[int, list[Annotation]] = {}  # These are the last job's annotations.
         if history.repository != api.repository:
-            vars(history).update(vars(History(api.repository)))
+            vars(history).update(vars(RunHistory(api.repository)))
         if history.scheme != (scheme := logs.scheme(settings.rules)):
             history.scheme, history.runs = scheme, {}
 

@@ -122,7 +122,7 @@ class Pull:
 
 
 @dataclass
-class History:
+class RunHistory:
     """`scheme` names the rules by which the logs were read. `branches` starts with the default branch."""
 
     repository: str = ""
@@ -142,7 +142,7 @@ class HistoryFile:
     def __init__(self, path: str, warn: Callable[[str], None]) -> None:
         self._path = path
         self._warn = warn
-        self.history = History()
+        self.history = RunHistory()
         if os.path.isdir(path):
             raise Failed("This is a folder. Give the input history the path of a file.", file=path)
         if not os.path.isfile(path):
@@ -150,7 +150,7 @@ class HistoryFile:
         try:
             document = files.read_json(path, LARGEST)
             versioned.version(document, VERSION)
-            self.history = dataclass_json.typed(History, document)
+            self.history = dataclass_json.typed(RunHistory, document)
         except versioned.OtherVersion as error:
             self._path = ""
             warn(f"The history in {path} {error}, so it is neither used nor changed.")

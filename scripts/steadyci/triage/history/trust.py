@@ -9,7 +9,7 @@ from typing import NamedTuple
 from steadyci.github.model import Run
 from steadyci.triage.classify.jobs import matrix_name
 from steadyci.triage.classify.rules import CHANGE
-from steadyci.triage.history.records import COMPILER, LINT, Failure, History, JobRecord, Pull, RunRecord
+from steadyci.triage.history.records import COMPILER, LINT, Failure, JobRecord, Pull, RunHistory, RunRecord
 
 LATELY = 14 * 86400
 # Under other events, such as a dispatch, a run on the default branch may test anybody's code.
@@ -26,31 +26,31 @@ class Flake(NamedTuple):
     job: JobRecord
 
 
-def is_on_branch(run: Run | RunRecord, history: History) -> bool:
+def is_on_branch(run: Run | RunRecord, history: RunHistory) -> bool:
     """Return whether the run tested a commit of the default branch or a protected one."""
     is_fork = run.from_fork if isinstance(run, Run) else run.fork
     return not is_fork and run.event in BRANCH_EVENTS and run.branch in history.branches
 
 
-def merged_as(run: Run | RunRecord, history: History) -> Pull | None:
+def merged_as(run: Run | RunRecord, history: RunHistory) -> Pull | None:
     """Return the pull request whose last commit the run tested, if that was merged into a trusted branch."""
     ours = (pull for pull in history.pulls.values() if (pull.sha, pull.head) == (run.sha, run.head))
     merged = (pull for pull in ours if pull.base in history.branches and run.created <= pull.merged)
     return next(merged, None) if run.event in ("pull_request", "push") else None
 
 
-def is_trusted(run: Run | RunRecord, history: History) -> bool:
+def is_trusted(run: Run | RunRecord, history: RunHistory) -> bool:
     return is_on_branch(run, history) or merged_as(run, history) is not None
 
 
-def note_landed(history: History, title: str, time: float) -> None:
+def note_landed(history: RunHistory, title: str, time: float) -> None:
     """A revert is kept with its time, so that each of several counts."""
     reverted = _REVERT.match(title.strip())
     key = f"revert {int(time)} {_title(reverted[1])}" if reverted else _title(title)
     history.landed[key] = min(time, history.landed.get(key, time))
 
 
-def flakes(runs: Iterable[RunRecord], history: History) -> Iterator[Flake]:
+def flakes(runs: Iterable[RunRecord], history: RunHistory) -> Iterator[Flake]:
     """Each run of a pull request tests another merge, so there only a later attempt is the same commit."""
     by_commit = defaultdict(list)
     for run in runs:
@@ -65,7 +65,7 @@ def flakes(runs: Iterable[RunRecord], history: History) -> Iterator[Flake]:
 
 
 def excusing(
-    found: Iterable[Flake], run: RunRecord, job: JobRecord, own: Pull | None, history: History
+    found: Iterable[Flake], run: RunRecord, job: JobRecord, own: Pull | None, history: RunHistory
 ) -> list[Flake]:
     """Return the flakes that may speak for a failed job. `own` is its pull request.
 
@@ -103,7 +103,7 @@ class _Revert(NamedTuple):
     at: float
 
 
-def _reverted(history: History) -> Iterator[_Revert]:
+def _reverted(history: RunHistory) -> Iterator[_Revert]:
     """A change whose landing is not known may have been there all along."""
     for key, time in history.landed.items():
         if found := re.fullmatch(r"revert \d+ (.*)", key):

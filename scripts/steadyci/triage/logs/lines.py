@@ -30,7 +30,7 @@ class Line(NamedTuple):
     overwritten: bool = False
 
 
-class Output(NamedTuple):
+class StepOutput(NamedTuple):
     """What a step printed, and the runner's echo of its script."""
 
     lines: list[Line]
@@ -45,7 +45,7 @@ class FailedOutput(NamedTuple):
     cut_at_end: bool
 
 
-def read_output(data: bytes, first_line: int) -> Output:
+def read_output(data: bytes, first_line: int) -> StepOutput:
     text = _ESCAPE.sub("", data.decode(errors="replace")).replace("\xa0", " ")
     rows = _TRAVIS_MARK.sub("", _UNPRINTABLE.sub("", text)).split("\n")[:-1]
     lines = []
@@ -63,7 +63,7 @@ def read_output(data: bytes, first_line: int) -> Output:
         for index, line in enumerate(lines)
         if index >= header and not (line.overwritten and index < old_bars)
     ]
-    return Output(kept, texts[:header])
+    return StepOutput(kept, texts[:header])
 
 
 def _tidy(text: str) -> str:

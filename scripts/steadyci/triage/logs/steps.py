@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from steadyci.triage.logs import phases
 from steadyci.triage.logs.blocks import Block
-from steadyci.triage.logs.lines import MOST_LINES, Output
+from steadyci.triage.logs.lines import MOST_LINES, StepOutput
 from steadyci.triage.logs.phases import Marker
 
 BLOCK = 128 * 1024
@@ -26,12 +26,12 @@ _CR_ENDS_LINES = re.compile(rb"[^\n]*\r(?:\d{4}-\d\d-\d\dT|##\[)")
 
 # It takes what is remembered of a step, and a block of that step which will not be kept, with the number of
 # its first line. It returns what to remember from then on.
-Sift = Callable[[Output | None, Block, int], Output | None]
+Sift = Callable[[StepOutput | None, Block, int], StepOutput | None]
 # A step's place is the second in which it started, and how many others started before it in that second.
 Place = tuple[str, int]
 
 
-class Step(NamedTuple):
+class LogStep(NamedTuple):
     """The end of one step's output, and what is `remembered` of the rest.
 
     `marked` says that the log marks an error in it, and `certain` that little or nothing followed that error.
@@ -39,7 +39,7 @@ class Step(NamedTuple):
 
     output: bytes
     first_line: int
-    remembered: Output | None = None
+    remembered: StepOutput | None = None
     marked: bool = False
     certain: bool = False
     in_period: bool = False
@@ -85,8 +85,8 @@ class Splitter:
         self._blocks: deque[tuple[Block, int]] = deque()  # Each has the number of lines before it.
         self._size = 0
         self._lines = 0
-        self._remembered: Output | None = None
-        self._failed: list[tuple[int, Step]] = []  # Each has the number of lines up to its end.
+        self._remembered: StepOutput | None = None
+        self._failed: list[tuple[int, LogStep]] = []  # Each has the number of lines up to its end.
         self._at_error: tuple[tuple[Block, int], ...] | None = None  # The blocks up to the step's last error.
         self._since_error = 0
         self._error_time = ""
@@ -111,7 +111,7 @@ class Splitter:
         )
         return any(marks) if self._period else bool(marks)
 
-    def finish(self) -> list[Step]:
+    def finish(self) -> list[LogStep]:
         """Return the steps that failed, in order; or the end of the log, if no step is marked as failed."""
         self._flush(final=True)
         if self._at_error:
@@ -270,10 +270,10 @@ class Splitter:
         """Return the blocks as one, and the number of its first line."""
         return b"".join(each.data for each, _ in blocks), (blocks[0][1] if blocks else self._lines) + 1
 
-    def _step(self, data: bytes, first_line: int) -> Step:
+    def _step(self, data: bytes, first_line: int) -> LogStep:
         """Keep the last lines, and sift those before them."""
         cut = data.rfind(b"\n", 0, max(0, len(data) - KEPT_BYTES)) + 1
         if data.count(b"\n", cut) > MOST_LINES:
             cut = len(data.rsplit(b"\n", MOST_LINES + 1)[0]) + 1
         remembered = self._sift(self._remembered, Block(data[:cut]), first_line) if cut else self._remembered
-        return Step(data[cut:], first_line + data.count(b"\n", 0, cut), remembered)
+        return LogStep(data[cut:], first_line + data.count(b"\n", 0, cut), remembered)

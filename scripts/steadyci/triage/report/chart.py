@@ -25,7 +25,7 @@ class Series(NamedTuple):
     counts: Sequence[int]
 
 
-class Chart(NamedTuple):
+class BarChart(NamedTuple):
     """`starts` has the time at which each bar begins, and `unit` names a bar's length."""
 
     starts: Sequence[float]
@@ -36,7 +36,7 @@ class Chart(NamedTuple):
         return format_time(self.starts[index], SHORT_TIME if _WIDTHS[self.unit] < DAY else "%b %d")
 
 
-def count(jobs: Sequence[FailedJob], start: float, end: float) -> Chart:
+def count(jobs: Sequence[FailedJob], start: float, end: float) -> BarChart:
     unit = next((name for name, width in _WIDTHS.items() if end - start <= width * _MOST_BARS), "30 days")
     width = _WIDTHS[unit]
     first = start - start % min(width, DAY)
@@ -59,12 +59,12 @@ def count(jobs: Sequence[FailedJob], start: float, end: float) -> Chart:
         series("Real failures", _REAL, with_cause(jobs, CHANGE)),
         series("Unread", _UNREAD, with_cause(jobs, UNREAD)),
     ]
-    return Chart(
+    return BarChart(
         [first + bar * width for bar in range(bars)], unit, [each for each in every if any(each.counts)]
     )
 
 
-def as_table(chart: Chart) -> Table:
+def as_table(chart: BarChart) -> Table:
     """Draw each cause as a row of blocks, on one scale. Only a count of zero gets the lowest block."""
     most = max(max(each.counts) for each in chart.series)
     rows = [
@@ -80,7 +80,7 @@ def as_table(chart: Chart) -> Table:
     )
 
 
-def as_svg(chart: Chart) -> str:
+def as_svg(chart: BarChart) -> str:
     """Draw stacked bars. Each part has a title, which a browser shows under the pointer."""
     left, top, width, height = 44, 10, 940, 230
     totals = [sum(column) for column in zip(*(each.counts for each in chart.series), strict=True)]

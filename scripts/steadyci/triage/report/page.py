@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from steadyci.core.markdown import Link
-from steadyci.triage.report.chart import Chart, as_svg
+from steadyci.triage.report.chart import BarChart, as_svg
 from steadyci.triage.report.tally import Table
 
 _QUOTED = ("Evidence", "Line", "Test", "What failed")  # These columns hold lines of a log.
@@ -38,7 +38,7 @@ svg text { fill: currentColor; font-size: 13px; }
 
 
 def render(
-    title: str, headline: str, gaps: Sequence[str], chart: Chart | None, tables: Sequence[Table]
+    title: str, headline: str, gaps: Sequence[str], chart: BarChart | None, tables: Sequence[Table]
 ) -> str:
     parts = [
         f"<title>{escape(title)}</title>",

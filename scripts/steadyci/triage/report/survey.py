@@ -17,7 +17,7 @@ from steadyci.triage.classify.rules import UNREAD, LogRules
 from steadyci.triage.history import origin, trust
 from steadyci.triage.history.explainer import Explainer
 from steadyci.triage.history.reader import Reader, ReadSettings
-from steadyci.triage.history.records import History, JobRecord, LogRecord, RunRecord
+from steadyci.triage.history.records import JobRecord, LogRecord, RunHistory, RunRecord
 from steadyci.triage.report import trends
 from steadyci.triage.report.tally import FailedJob, SurveyResult
 
@@ -37,10 +37,10 @@ class Survey:
         rules: LogRules | None,
         summary_jobs: Sequence[str],
         report: Report,
-        history: History | None = None,
+        history: RunHistory | None = None,
     ) -> None:
         self._api = api
-        self._reader = Reader(api, history or History(), ReadSettings(rules, summary_jobs, report.redact))
+        self._reader = Reader(api, history or RunHistory(), ReadSettings(rules, summary_jobs, report.redact))
         self._runs = self._reader.runs
         self._report = report
         self.explainer = Explainer(self._reader)
