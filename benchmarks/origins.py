@@ -12,7 +12,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from steadyci.triage.report.local_logs import judge_logs
+from steadyci.triage.history.local_logs import judge_logs
 from tests.support.month import Month
 from tests.support.runners import simulated_repo
 
@@ -24,17 +24,20 @@ def real_logs(folder, unpacked):
         return [json.loads(line) for line in (folder / name).read_text().splitlines()]
 
     def compare(log, base):
-        return judge_logs([f"{unpacked}/{log}"], None, str, f"{unpacked}/{base}")[0].origin
+        (job,) = judge_logs([f"{unpacked}/{log}"], None, str, f"{unpacked}/{base}")
+        return job
 
     with tarfile.open(folder / "logs.tar.xz") as archive:
         archive.extractall(unpacked, filter="data")
-    pairs = Counter((row["label"], compare(row["log"], row["base"]).word) for row in rows("pairs.jsonl"))
+    pairs = Counter(
+        (row["label"], compare(row["log"], row["base"]).origin.word) for row in rows("pairs.jsonl")
+    )
     for label in ("same", "different"):
         print(f"{label} pairs: { ({word: count for (each, word), count in pairs.items() if each == label}) }")
     named, origins = [], Counter()
     for row in rows("passes.jsonl"):
         found = compare(row["log"], row["passed"])
-        origins[found.word] += 1
+        origins[found.origin.word] += 1
         named += [
             any(
                 each.what == want["what"] and want["from"] in each.before and want["to"] in each.after

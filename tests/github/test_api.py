@@ -1,18 +1,10 @@
 import pytest
 
-from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed, Unavailable
-from steadyci.core.retry import Policy
-from steadyci.github.api import GitHubApi
 from steadyci.github.budget import Budget, OutOfBudget
-from tests.standins.github import TOKEN, error
+from tests.standins.github import error
 from tests.standins.github_world import Spec
 from tests.standins.server import Response
-
-
-@pytest.fixture
-def api(job, github, clock):
-    return GitHubApi(TOKEN, job.env, clock, 30, lambda: Policy([2, 10], Deadline(clock, 120), clock, print))
 
 
 def test_a_run_is_read_as_it_stands(api, github):

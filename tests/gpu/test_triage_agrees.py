@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from steadyci.triage.classify.classifier import LONGEST_EVIDENCE, Classifier
+from steadyci.triage.classify.classifier import Classifier
+from steadyci.triage.classify.failed_job import LONGEST_EVIDENCE
 
 # The format is that of https://github.com/pytorch/pytorch/pull/99699.
 FULL = (

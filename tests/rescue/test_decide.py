@@ -36,15 +36,13 @@ from steadyci.rescue.state import (
     RunEntry,
     job_key,
 )
-from steadyci.triage.classify.classifier import Judgement
+from steadyci.triage.classify.failed_job import FailedJob
 
 NOW = 100_000.0
 SETTINGS = RescueSettings(
     ["ci.yml"], None, max_attempts=3, max_wait=9000, batch_size=5, dry_run=False, timers=[600]
 )
-FAILED = Run(
-    7, 1, "completed", "failure", "ci.yml", 1, "push", "a/b", "main", "sha", 0, 0, NOW - 60, False, False
-)
+FAILED = Run(7, 1, "completed", "failure", "ci.yml", 1, "push", "a/b", "main", "sha", 0, 0, NOW - 60, False)
 LIVE = FAILED._replace(status="queued", conclusion="", started=NOW - 900)
 STOPPED = FAILED._replace(conclusion="cancelled")
 
@@ -111,7 +109,7 @@ OVER = {"current": STOPPED, "unwanted": ""}
 BROKE = left("real-failure", notes=['Job "test".'])
 
 TRIAGE = {"triage": True, "max_attempts": 9}
-BY_LOG = {"annotations": SAYS_BROKEN, "logs": {1: Judgement("outage", "pip", "package-index", 5, "503")}}
+BY_LOG = {"annotations": SAYS_BROKEN, "logs": {1: FailedJob("outage", "pip", "package-index", 5, "503")}}
 INFERRED = Outage(Dependency.EXTERNAL, {"inferred": True, "service": "package-index"})
 NOTE = 'Job "test": an outage of package-index, by the rule pip: 503'
 DIED = Unavailable(Dependency.MACHINE, "It died.", probe={"during_script": True})
@@ -279,7 +277,7 @@ TABLE = {
     ),
     "the log shows a real failure": (
         entry(READING),
-        ended(jobs=[BROKEN], annotations=SAYS_BROKEN, logs={1: Judgement("change", "error", evidence="No.")}),
+        ended(jobs=[BROKEN], annotations=SAYS_BROKEN, logs={1: FailedJob("change", "error", evidence="No.")}),
         left("real-failure", notes=['Job "test": No.']),
         TRIAGE,
     ),

@@ -63,6 +63,12 @@ def test_a_step_that_was_allowed_to_fail_does_not_hide_our_outage(outcome, concl
     assert outcome(failing([exited(3), *SSH], steps=steps)) == expected
 
 
+def test_one_download_of_a_log_answers_both_questions_about_it(outcome, github):
+    steps = (Step("Lint", "success", step_log("style", code=3)), Step("Rent", "failure", OURS))
+    outcome(failing([exited(3), exited(4), *SSH], steps=steps), triage=True)
+    assert len([request for request in github.requests if request.path.endswith("/logs")]) == 1
+
+
 def test_a_job_that_no_runner_took_is_an_outage(outcome, github):
     github.fleet("ubuntu-latest", stalled=True)
     run_id = github.add_run(Spec())

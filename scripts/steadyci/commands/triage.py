@@ -8,7 +8,7 @@ from steadyci.commands.options.triage import HISTORY, RULES, SUMMARY_JOBS, workf
 from steadyci.core import parse
 from steadyci.core.command import Command, Context, Input, Needs, Output, Permission
 from steadyci.core.errors import Failed
-from steadyci.triage.report import explain
+from steadyci.triage import run as triage
 
 _LONGEST = 400 * 86400  # GitHub keeps no log for longer.
 
@@ -71,7 +71,7 @@ BUDGET = Input("request-budget", parse.integer(5), "The most requests to send.",
 
 
 def _check_source(ctx: Context) -> None:
-    if sum(bool(each) for each in (ctx[SINCE], ctx[RUN_ID], ctx[LOG], ctx[PULL_REQUEST])) != 1:
+    if sum(bool(source) for source in (ctx[SINCE], ctx[RUN_ID], ctx[LOG], ctx[PULL_REQUEST])) != 1:
         raise Failed(
             "Give exactly one of the inputs since, run-id and log, or pull-request, "
             "as in `steadyci triage --since 14d`."
@@ -91,7 +91,7 @@ def _check_source(ctx: Context) -> None:
 def run(ctx: Context) -> str:
     _check_source(ctx)
     named, number = ctx[PULL_REQUEST] or ("", None)
-    settings = explain.TriageSettings(
+    settings = triage.TriageSettings(
         logs=ctx[LOG],
         run_id=ctx[RUN_ID],
         since=ctx[SINCE],
@@ -109,7 +109,7 @@ def run(ctx: Context) -> str:
         comment=ctx[COMMENT],
         identity=ctx[IDENTITY],
     )
-    return explain.run(settings, ctx.runtime)
+    return triage.run(settings, ctx.runtime)
 
 
 COMMAND = Command(

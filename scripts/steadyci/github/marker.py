@@ -35,9 +35,9 @@ def load(name: str, version: int, kind: type[T], body: str) -> T:
         versioned.version(stored, version)
         value: T = dataclass_json.typed(kind, stored)
     except versioned.OtherVersion as error:
-        raise (
-            NewerVersion(str(error)) if error.found > version else UnreadableMarker("is damaged")
-        ) from None
+        if error.found > version:
+            raise NewerVersion(str(error)) from None
+        raise UnreadableMarker("is damaged") from None
     except (LookupError, TypeError, ValueError, RecursionError):
         raise UnreadableMarker("is damaged" if lines else "is missing") from None
     return value

@@ -32,14 +32,18 @@ class Run(NamedTuple):
     started: float
     updated: float
     from_fork: bool
-    has_open_pull: bool  # This is never true for a fork's run.
     title: str = ""  # This is its `run-name`, or what GitHub shows without one.
     name: str = ""
-    pull: int = 0  # This is the number of its open pull request, where `has_open_pull` holds.
+    pull: int = 0  # GitHub names its open pull request, but never a fork's.
 
     @property
     def finished(self) -> bool:
         return self.status == "completed"
+
+    @property
+    def series(self) -> tuple[int, str, str, str]:
+        """Runs with the same value follow one another, so a newer one may take an older one's place."""
+        return self.workflow_id, self.event, self.head_repository, self.branch
 
     @property
     def head(self) -> str:
@@ -65,7 +69,6 @@ def parse_run(row: Any) -> Run:
         parse_timestamp(row.get("run_started_at") or row["created_at"]),
         parse_timestamp(row["updated_at"]),
         (row["head_repository"] or {}).get("id") != home,
-        bool(pulls),
         str(row.get("display_title") or ""),
         str(row.get("name") or ""),
         pulls[0] if pulls else 0,

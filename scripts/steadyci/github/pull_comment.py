@@ -26,10 +26,10 @@ class PullComment(NamedTuple):
 def find(api: GitHubApi, number: int, is_ours: Callable[[Comment], bool]) -> PullComment:
     """Anyone can paste our hidden line, so the author must be us too."""
     for page in api.pages(f"/issues/{number}/comments", _NEEDS, parse_comment):
-        for each in page.rows:
-            if is_ours(each) and marker.pattern(KIND).search(each.body):
-                origins, _, news = each.body.replace("\r\n", "\n").rpartition(_BETWEEN)
-                return PullComment(number, each.id, origins, news)
+        for comment in page.rows:
+            if is_ours(comment) and marker.pattern(KIND).search(comment.body):
+                origins, _, news = comment.body.replace("\r\n", "\n").rpartition(_BETWEEN)
+                return PullComment(number, comment.id, origins, news)
     return PullComment(number)
 
 

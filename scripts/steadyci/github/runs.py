@@ -69,7 +69,7 @@ class Runs:
                 ) from None
             raise
 
-    def created_since(self, since: float, workflow: str = "") -> Iterator[Page]:
+    def created_since(self, since: float, workflow: str) -> Iterator[Page]:
         """Yield pages of runs, newest first. A run may come twice. A `total` counts from its page on."""
         created = f">={format_timestamp(since)}"
         while True:

@@ -14,14 +14,15 @@ _PATIENCE = 20
 _REMOTE = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]+)(?::\d+(?=/))?[:/]+([\w.-]+/[\w.-]+?)(?:\.git)?/*")
 
 
-def with_repository(env: Mapping[str, str], named: str = "") -> Mapping[str, str]:
+def with_repository(env: Mapping[str, str], named: str) -> Mapping[str, str]:
     """Return the variables with GITHUB_REPOSITORY set. A remote never picks the host that gets the token."""
     if named or env.get("GITHUB_REPOSITORY", "").strip():
         return {**env, "GITHUB_REPOSITORY": named or env["GITHUB_REPOSITORY"]}
     listed = re.findall(r"(?m)^(\S+)\t(\S+) \(fetch\)", _ask(["git", "remote", "--verbose"], env))
     # In a fork's clone, the runs that matter are those of `upstream`.
-    urls = [url for _, url in sorted(listed, key=lambda each: (each[0] != "upstream", each[0] != "origin"))]
-    for found in filter(None, map(_REMOTE.fullmatch, urls)):
+    urls = dict(listed)
+    names = sorted(urls, key=lambda name: (name != "upstream", name != "origin"))
+    for found in filter(None, (_REMOTE.fullmatch(urls[name]) for name in names)):
         if found[1].lower().startswith(("github.com", "ssh.github.com")) or env.get("GITHUB_API_URL"):
             return {**env, "GITHUB_REPOSITORY": found[2]}
     raise Failed(

@@ -3,7 +3,7 @@
 from steadyci.core.errors import Dependency, Transient, Unavailable
 from steadyci.core.text import format_duration
 from steadyci.remote.script import ScriptResult
-from steadyci.triage.classify.classifier import Judgement
+from steadyci.triage.classify.failed_job import FailedJob
 
 # A script may have caused the death of its machine, so rescue repeats such a run once at most.
 DURING_SCRIPT = {"during_script": True}
@@ -30,7 +30,7 @@ def broken_gpu(name: str, evidence: str, failure: str = "") -> Unavailable:
     return Unavailable(Dependency.MACHINE, message, probe=DURING_SCRIPT)
 
 
-def outage(found: Judgement, subject: str) -> Unavailable:
+def outage(found: FailedJob, subject: str) -> Unavailable:
     """Return the error for an outage that a log shows. It is `Transient` if a repeat here may pass."""
     message = f"{subject} was ended by an outage ({found.describe()})"
     probe = {"inferred": found.rule != "declared", "rule": found.rule, "service": found.dependency}

@@ -205,7 +205,7 @@ def _for_waiting(entry: RunEntry, seen: Observation, settings: RescueSettings) -
 
 
 def _give_up_waiting(entry: RunEntry, seen: Observation) -> Store:
-    down = join_some(sorted({each.dependency.value for each in seen.stored_outages}))
+    down = join_some(sorted({outage.dependency.value for outage in seen.stored_outages}))
     return Store(
         RunEntry(entry.workflow, entry.attempt, LEFT, seen.now, "max-wait"),
         warning=f"Gave up on run {seen.run_id} after waiting {format_duration(seen.now - entry.at)} for "
@@ -220,8 +220,8 @@ def _readiness(entry: RunEntry, seen: Observation, settings: RescueSettings) -> 
             return None
         return next((said for asked, said in seen.probes or () if asked == outage), None)
 
-    outages = [each for each in seen.stored_outages if not (entry.lost_on and each == _LOST_WITH_FLEET)]
-    outages = [each for each in outages if not (entry.flaky and each == _FLAKY)]
+    outages = [outage for outage in seen.stored_outages if not (entry.lost_on and outage == _LOST_WITH_FLEET)]
+    outages = [outage for outage in outages if not (entry.flaky and outage == _FLAKY)]
     if entry.flaky and not outages:
         return Readiness(True, "flaky", "It failed only in ways that are known to be flaky.")
     if entry.lost_on and not outages:
@@ -434,11 +434,11 @@ def _unless_first_loss(job: Job, run: Run, seen: Observation) -> Action | None:
     """Return None unless an earlier attempt of the job lost its machine in the same step."""
     if run.attempt > 1 and seen.earlier_jobs is None:
         return Read("earlier-jobs")
-    for each in failures.to_explain(seen.earlier_jobs or ()):
-        if each.attempt < run.attempt and (each.name, each.stopped_in) == (job.name, job.stopped_in):
-            if each.id not in seen.annotations:
-                return Read("annotations", each)
-            if failures.lost_its_machine(seen.annotations[each.id]):
+    for earlier in failures.to_explain(seen.earlier_jobs or ()):
+        if earlier.attempt < run.attempt and (earlier.name, earlier.stopped_in) == (job.name, job.stopped_in):
+            if earlier.id not in seen.annotations:
+                return Read("annotations", earlier)
+            if failures.lost_its_machine(seen.annotations[earlier.id]):
                 note = f"{failures.name_job(job)}: its machine died there twice, so it is the likely cause."
                 return _leave_for(run, seen, _REAL, note)
     return None

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from steadyci.core.errors import Unavailable
-from steadyci.core.outage import Outage
 from steadyci.github.api import GitHubApi
 from steadyci.github.budget import OutOfBudget
 from steadyci.github.runs import RunErrors, Runs
@@ -27,25 +26,17 @@ from steadyci.rescue.model import (
     Store,
 )
 from steadyci.rescue.recovery.passes import Passes
+from steadyci.rescue.recovery.probes import Probes
 from steadyci.rescue.recovery.readiness import worth_probing
-from steadyci.rescue.relevance import CurrentRun, RunRelevance
+from steadyci.rescue.relevance import RunRelevance
 from steadyci.rescue.state import LEFT, WAITING, RunEntry
 from steadyci.rescue.store import StateStore
-from steadyci.triage.classify.jobs import allowed_errors
 
 _MOST_LISTS = 3
 
 
-class Prober(Protocol):
-    def answers(self, outage: Outage) -> bool | None:
-        """Return whether the dependency is back, or None when there is no way to tell."""
-
-    def refresh(self) -> None:
-        """Forget what the services said."""
-
-
 class Executor:
-    """`findings` holds what this scan has to say of each run. Without `probes`, timers decide."""
+    """`findings` holds what this scan has to say of each run."""
 
     def __init__(
         self,
@@ -53,16 +44,16 @@ class Executor:
         store: StateStore,
         settings: RescueSettings,
         warn: Callable[[str], None],
-        probes: Prober | None = None,
-        logs: JobLogs | None = None,
-        flaky: FlakyJobs | None = None,
+        probes: Probes,
+        logs: JobLogs,
+        flaky: FlakyJobs,
     ) -> None:
         self.api = api
         self.store = store
         self.settings = settings
         self.warn = warn
         self.probes = probes
-        self.logs = logs or JobLogs(api, "", warn)
+        self.logs = logs
         self.runs = Runs(api)
         self.relevance = RunRelevance(self.runs)
         self.errors = RunErrors(warn)
@@ -80,7 +71,9 @@ class Executor:
 
     def entries(self, *states: str) -> Iterator[tuple[int, RunEntry]]:
         """Yield the entries that are ours to act on: the oldest first, and forks' last."""
-        for run_id, entry in sorted(self.store.entries.items(), key=lambda pair: (pair[1].fork, pair[1].at)):
+        stored = dict(self.store.entries)
+        for run_id in sorted(stored, key=lambda run_id: (stored[run_id].fork, stored[run_id].at)):
+            entry = stored[run_id]
             ours = entry.workflow in self.settings.workflows and self.settings.only in (None, run_id)
             if ours and entry.state in states:
                 yield run_id, entry
@@ -129,7 +122,7 @@ class Executor:
                 return replace(seen, current=found.run, unwanted="superseded" if found.superseded else None)
             case "unwanted":
                 assert seen.current
-                return replace(seen, unwanted=self.relevance.unwanted(CurrentRun(seen.current, False)))
+                return replace(seen, unwanted="closed" if self.relevance.is_closed(seen.current) else "")
             case "jobs":
                 jobs = self.runs.jobs(seen.run_id)
                 return replace(seen, jobs=jobs or [], deleted=jobs is None)
@@ -146,12 +139,12 @@ class Executor:
                 return replace(seen, logs={**seen.logs, **judged})
             case "allowed-errors":
                 assert action.job
-                allowed = {action.job.id: allowed_errors(self.api, action.job)}
+                allowed = {action.job.id: self.logs.allowed_errors(action.job)}
                 return replace(seen, allowed_errors={**seen.allowed_errors, **allowed})
             case "flaky":
                 assert action.job
                 assert seen.listed
-                evidence = self._flaky.evidence(seen.listed, action.job) if self._flaky else ""
+                evidence = self._flaky.evidence(seen.listed, action.job)
                 return replace(seen, flaky={**seen.flaky, action.job.id: evidence})
             case "passes":
                 entry = self.store.entries[seen.run_id]
@@ -159,9 +152,7 @@ class Executor:
                 return replace(seen, passed_in=self._passes.find(entry, newest))
             case "probes":
                 asked = worth_probing(seen.stored_outages)
-                return replace(
-                    seen, probes=[(e, self.probes.answers(e) if self.probes else None) for e in asked]
-                )
+                return replace(seen, probes=[(outage, self.probes.answers(outage)) for outage in asked])
 
     def _send(self, action: Send) -> str:
         """Return GitHub's refusal, if any."""
@@ -179,8 +170,7 @@ class Executor:
         self.api.budget.require(2)
         self.api.clock.sleep(self.settings.batch_pause)
         self._in_batch = 0
-        if self.probes:
-            self.probes.refresh()  # The last batch may have taken all that there was.
+        self.probes.refresh()  # The last batch may have taken all that there was.
 
     def _store(self, run_id: int, action: Store) -> None:
         entry = self.store.entries[run_id] = replace(action.entry, outages=list(action.entry.outages))

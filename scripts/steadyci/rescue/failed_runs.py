@@ -1,7 +1,9 @@
 """Finds the runs that have failed, and those that wait for an outage to end, for the executor."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
+from steadyci.github.budget import OutOfBudget
 from steadyci.github.model import Run
 from steadyci.rescue.executor import Executor
 from steadyci.rescue.model import Forget, Keep, Occasion
@@ -31,7 +33,15 @@ class FailedRuns:
                 with self._executor.errors.tolerated(run_id):
                     self._executor.advance(run_id, Occasion.STORED)
 
-    def find(self) -> None:
+    def find(self, *, follows_reruns: bool) -> None:
+        """A lost runner can end a run as cancelled. That is rare, so cancels get the requests left over."""
+        self._find_failed()
+        if follows_reruns:
+            self.follow_reruns()
+        with suppress(OutOfBudget):
+            self._find_cancelled()
+
+    def _find_failed(self) -> None:
         """Read the failures that are new since the last scan. Forks' go last, to crowd no others out."""
         since = self._clock.now() - self._settings.max_wait
         unread, horizon = list(self._executor.scopes), 0
@@ -62,8 +72,7 @@ class FailedRuns:
                 newest = self._executor.relevance.newest(entry.workflow if all(self._executor.scopes) else "")
                 self._follow(run_id, next((run for run in newest if run.id == run_id), None))
 
-    def mention_cancelled(self) -> None:
-        """Read the cancelled runs too, since a lost runner can end a run in that way."""
+    def _find_cancelled(self) -> None:
         since = self._clock.now() - self._settings.max_wait
         for scope in self._executor.scopes:
             cancelled = self._executor.runs.page(scope, status="cancelled").rows

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from steadyci.core import outage, secrets
+from steadyci.core import outage
 from steadyci.core.errors import Dependency
 from steadyci.core.outage import Outage
 from steadyci.core.text import join_some, one_line, shorten
-from steadyci.github import endings
 from steadyci.github.model import Annotation, Job, Run
-from steadyci.triage.classify.classifier import Judgement
-from steadyci.triage.classify.jobs import OUR_OUTAGE, is_listed, shows_lost_runner, shows_no_runner
+from steadyci.triage.classify.cancels import StoppedBy, stopped_by
+from steadyci.triage.classify.failed_job import FailedJob, safe_quote
+from steadyci.triage.classify.jobs import OUR_OUTAGE, is_listed
 from steadyci.triage.classify.rules import UNREAD
 
 _QUOTE = 160
@@ -50,9 +50,7 @@ def to_read(run: Run, jobs: Sequence[Job], has_outage: bool) -> list[Job]:
 
 def is_cancelled_by_others(job: Job, annotations: Sequence[Annotation]) -> bool:
     """In a cancelled run, this holds for each cancelled job that neither a runner nor fail-fast ended."""
-    by_runner = shows_lost_runner(annotations) or shows_no_runner(annotations)
-    by_fail_fast = endings.is_fail_fast(annotations) and not endings.is_on_purpose(annotations)
-    return job.cancelled and not (by_runner or by_fail_fast or endings.timeout(annotations))
+    return job.cancelled and stopped_by(annotations) in (StoppedBy.REQUEST, StoppedBy.UNKNOWN)
 
 
 def outages(
@@ -61,7 +59,7 @@ def outages(
     """Return the job's outages, or None for a real failure. A job that only followed others down has none."""
     found = _announced(annotations)
     if job.cancelled and job.started is None:
-        return [_inferred("runner")] if shows_no_runner(annotations) else []
+        return [_inferred("runner")] if stopped_by(annotations) is StoppedBy.NO_RUNNER else []
     if is_listed(job.name, summary_jobs):
         return found
     reports = sum(
@@ -69,7 +67,7 @@ def outages(
     )
     if reports:  # An annotation does not name its step, so the other errors are taken for those steps'.
         return found if found and 0 < job.failed_steps - reports <= len(found) else None
-    gates = sum(each.is_error and each.title == outage.GATE_UPSTREAM_TITLE for each in annotations)
+    gates = sum(error.title == outage.GATE_UPSTREAM_TITLE for error in _errors(annotations))
     codes, others = _other_errors(annotations)
     if job.failed_steps > len(found) + gates:  # This also catches a step whose errors the runner dropped.
         return None
@@ -89,17 +87,17 @@ def without(annotations: Sequence[Annotation], allowed: Iterable[str]) -> list[A
     """Drop one annotation for each allowed error. The log has the first line of its message."""
     left = list(annotations)
     for text in allowed:
-        same = (each for each in left if each.is_error and each.message.partition("\n")[0].strip() == text)
+        same = (error for error in _errors(left) if _first_line(error).strip() == text)
         if found := next(same, None):
             left.remove(found)
     return left
 
 
-def outages_by_log(job: Job, annotations: Sequence[Annotation], log: Judgement) -> list[Outage] | None:
+def outages_by_log(job: Job, annotations: Sequence[Annotation], log: FailedJob) -> list[Outage] | None:
     """Return the outages of a job that its annotations alone do not excuse, or None for a real failure."""
     if not log.is_outage or (job.conclusion != "failure" and log.dependency != "runner"):
         return None  # A job that timed out may end in a download's error too.
-    if job.cancelled and (endings.is_on_purpose(annotations) or endings.timeout(annotations)):
+    if job.cancelled and stopped_by(annotations) in (StoppedBy.REQUEST, StoppedBy.TIMEOUT):
         return None
     if _has_later_verdict(job, annotations):
         return None
@@ -107,7 +105,7 @@ def outages_by_log(job: Job, annotations: Sequence[Annotation], log: Judgement) 
         return [_inferred(log.dependency)]
     # One of our steps met an outage, and there are other errors. They must be a later step's, or a script's.
     found = _announced(annotations)
-    from_script = all(each.dependency is Dependency.EXTERNAL for each in found)
+    from_script = all(down.dependency is Dependency.EXTERNAL for down in found)
     return [*found, _inferred(log.dependency)] if found and (job.failed_steps > 1 or from_script) else None
 
 
@@ -125,11 +123,9 @@ def _has_later_verdict(job: Job, annotations: Sequence[Annotation]) -> bool:
 def _other_errors(annotations: Sequence[Annotation]) -> tuple[list[str], list[str]]:
     """Return the exit codes, and the messages that are neither an outage nor a gate's report on others."""
     rest = [
-        each.message.strip()
-        for each in annotations
-        if each.is_error
-        and each.title != outage.GATE_UPSTREAM_TITLE
-        and not outage.parse(each.title, each.message)
+        error.message.strip()
+        for error in _errors(annotations)
+        if error.title != outage.GATE_UPSTREAM_TITLE and not outage.parse(error.title, error.message)
     ]
     codes = [match[1] for message in rest if (match := _EXIT.fullmatch(message))]
     return codes, [message for message in rest if not _EXIT.fullmatch(message)]
@@ -140,7 +136,7 @@ def _inferred(service: str) -> Outage:
 
 
 def is_inferred(found: Iterable[Outage]) -> bool:
-    return any(each.probe.get("inferred") is True for each in found)
+    return any(down.probe.get("inferred") is True for down in found)
 
 
 def was_lost(job: Job, annotations: Sequence[Annotation]) -> bool:
@@ -150,15 +146,15 @@ def was_lost(job: Job, annotations: Sequence[Annotation]) -> bool:
 
 def lost_its_runner(annotations: Sequence[Annotation]) -> bool:
     """Return whether the runner died under the job, and no step had failed before."""
-    exited = any(each.is_error and _EXIT.fullmatch(each.message.strip()) for each in annotations)
-    return shows_lost_runner(annotations) and not exited
+    exited = any(_EXIT.fullmatch(error.message.strip()) for error in _errors(annotations))
+    return stopped_by(annotations) is StoppedBy.LOST_RUNNER and not exited
 
 
 def lost_its_machine(annotations: Sequence[Annotation]) -> bool:
     """Return whether the runner, or the rented machine, died under the job. The job may have caused that."""
-    return shows_lost_runner(annotations) or any(
-        each.dependency is Dependency.MACHINE and each.probe.get("during_script") is True
-        for each in _announced(annotations)
+    return stopped_by(annotations) is StoppedBy.LOST_RUNNER or any(
+        down.dependency is Dependency.MACHINE and down.probe.get("during_script") is True
+        for down in _announced(annotations)
     )
 
 
@@ -169,15 +165,19 @@ def name_job(job: Job, *, last_step: bool = False) -> str:
     )
 
 
-def describe_failure(job: Job, annotations: Sequence[Annotation], log: Judgement | None) -> str:
+def describe_failure(job: Job, annotations: Sequence[Annotation], log: FailedJob | None) -> str:
     """After a step that met an outage, it is a later step that stands in the way."""
     after_outage = bool(_announced(annotations)) and job.failed_steps > 1
-    said = "its log could not be read" if log and log.cause == UNREAD else log.evidence if log else ""
-    return name_job(job, last_step=after_outage) + (f": {shorten(said, _QUOTE)}" if said else ".")
+    name = name_job(job, last_step=after_outage)
+    if log and log.cause == UNREAD:
+        return f"{name}: its log could not be read"
+    if log and log.evidence:
+        return f"{name}: {shorten(log.evidence, _QUOTE)}"
+    return f"{name}."
 
 
 def describe_outage(
-    job: Job, found: Sequence[Outage], annotations: Sequence[Annotation], log: Judgement | None
+    job: Job, found: Sequence[Outage], annotations: Sequence[Annotation], log: FailedJob | None
 ) -> str:
     if log:
         return f"{name_job(job)}: an outage of {shorten(log.describe(), _QUOTE + 50)}"
@@ -185,13 +185,21 @@ def describe_outage(
         return f"{name_job(job)}: no runner on {shorten(job.queue, 100)} took it."
     if not _announced(annotations):
         return f"{name_job(job)}: its runner on {shorten(job.queue, 100)} was lost."
-    names = join_some(sorted({each.dependency.value for each in found}))
-    said = next(each.message for each in annotations if outage.parse(each.title, each.message))
-    quote = secrets.hide_in(said.partition("\n")[0])
-    return f"{name_job(job)}: an outage of {names}: {shorten(one_line(quote), _QUOTE + 50)}"
+    names = join_some(sorted({down.dependency.value for down in found}))
+    announcement = next(error for error in _errors(annotations) if outage.parse(error.title, error.message))
+    quote = safe_quote(_first_line(announcement), str, _QUOTE + 50)
+    return f"{name_job(job)}: an outage of {names}: {quote}"
 
 
 def _announced(annotations: Iterable[Annotation]) -> list[Outage]:
-    return [
-        found for each in annotations if each.is_error and (found := outage.parse(each.title, each.message))
-    ]
+    parsed = (outage.parse(error.title, error.message) for error in _errors(annotations))
+    return [down for down in parsed if down]
+
+
+def _errors(annotations: Iterable[Annotation]) -> list[Annotation]:
+    return [annotation for annotation in annotations if annotation.is_error]
+
+
+def _first_line(annotation: Annotation) -> str:
+    first_line, _, _ = annotation.message.partition("\n")
+    return first_line

@@ -24,8 +24,8 @@ class FlakyJobs:
         reader = explainer.reader
         record = reader.record(run)
         own = record.latest(job.name)
-        earlier = (each for each in reader.failed_jobs(record) if each.attempt < run.attempt)
-        if not own or any(reader.log(record, each).cause == CHANGE for each in earlier):
+        earlier = (failed for failed in reader.failed_jobs(record) if failed.attempt < run.attempt)
+        if not own or any(reader.log(record, failed).cause == CHANGE for failed in earlier):
             return ""
         try:
             found = reader.log(record, own).cause == CHANGE and explainer.compare(run, own)
@@ -34,5 +34,5 @@ class FlakyJobs:
             return ""
         if not found or found.word != origin.FLAKY or found.inherited:
             return ""
-        names = (shorten(each.name or origin.quote(each), 80) for each in origin.shown(found.flaky))
+        names = (shorten(failure.name or origin.quote(failure), 80) for failure in origin.shown(found.flaky))
         return f"known to be flaky: {join_some(names, 3)}."

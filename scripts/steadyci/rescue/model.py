@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from steadyci.core.outage import Outage
 from steadyci.github.model import Annotation, Job, Run
 from steadyci.rescue.state import CANCELLED_BY_OTHERS, RunEntry
-from steadyci.triage.classify.classifier import Judgement
+from steadyci.triage.classify.failed_job import FailedJob
 
 REASONS = {
     "real-failure": "It has a failure that is not an outage.",
@@ -152,7 +152,7 @@ class Observation:
     probes: Sequence[tuple[Outage, bool | None]] | None = None
     reply: OrderReply | None = None
     earlier_jobs: Sequence[Job] | None = None  # These are the jobs of all the run's attempts.
-    logs: Mapping[int, Judgement] = field(default_factory=dict)
+    logs: Mapping[int, FailedJob] = field(default_factory=dict)
     # These labels are stalled, losing their jobs or drained, since these times, and have a way around.
     sick_queues: Mapping[str, float] = field(default_factory=dict)
     full_queues: Mapping[str, float] = field(default_factory=dict)  # Each spills over after this wait.

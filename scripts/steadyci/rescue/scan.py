@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from steadyci.brev.api import BrevApi
@@ -118,11 +117,11 @@ def _scan(
     if brev:
         sweeper.sweep_if_due(brev, api)
     store = StateStore(api, settings.identity, report.warning)
-    logs = JobLogs(api, settings.rules, report.warning, report.redact)
+    logs = JobLogs(api, settings.rules, settings.rescue.triage, report)
     probes = Probes(brev, api, report.warning, RuleProbes(logs, settings.rescue.triage, runtime).answers)
 
     def explainer() -> Explainer:
-        rules = logs.load_rules() if settings.rescue.triage else None
+        rules = logs.judging_rules()
         return Explainer(
             Reader(api, history, ReadSettings(rules, settings.rescue.summary_jobs, report.redact))
         )
@@ -138,9 +137,9 @@ def _scan(
     if settings.rescue.comment and not settings.rescue.dry_run:
         with problems.collect(), budget.holding(store.cost_of_saving):
             comments.update_all(executor)
-    stopped = [each for each in problems.errors if isinstance(each, OutOfBudget)]
+    stopped = [error for error in problems.errors if isinstance(error, OutOfBudget)]
     faults = ErrorList(SteadyError)
-    faults.errors += [each for each in (*problems.errors, *executor.errors.errors) if each not in stopped]
+    faults.errors += [error for error in (*problems.errors, *executor.errors.errors) if error not in stopped]
     findings = _findings(executor)
     unfinished = _unfinished(executor, at_risk) or ("the last scan ran out of requests" if stopped else "")
     budget.reserve = 0  # What was found is worth more than the reserve.
@@ -189,15 +188,12 @@ def _look_at_runs(
         executor.logs.load_rules()  # A wrong file shows at the next scan, and not only at the next failure.
     if run_id := executor.settings.only:
         _look_at_one_run(executor, failed, stuck, run_id)
+        if settings.stay:
+            failed.follow_reruns()
     else:
         with problems.collect(), executor.api.budget.holding(_FOR_NEW_FAILURES):
             stuck.move_all()
-        failed.find()
-    if settings.stay:
-        failed.follow_reruns()
-    if not run_id:
-        with suppress(OutOfBudget):
-            failed.mention_cancelled()
+        failed.find(follows_reruns=bool(settings.stay))
     return stuck.at_risk
 
 

@@ -34,7 +34,9 @@ def long_down(
     settings: RescueSettings,
 ) -> set[str]:
     """Return the services that first failed one of these runs `LONG_OUTAGE` ago. Forks have no say."""
-    old = (each for each in waiting if not each.fork and now - _first_failure(each, settings) >= LONG_OUTAGE)
+    old = (
+        entry for entry in waiting if not entry.fork and now - _first_failure(entry, settings) >= LONG_OUTAGE
+    )
     return {service(outage) for entry in old for outage in outages(entry)}
 
 

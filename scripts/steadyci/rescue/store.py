@@ -77,12 +77,12 @@ class StateStore:
 
     def add_outages(self, entry: RunEntry, found: Iterable[Outage]) -> None:
         """Any job can print a probe, so their size is bounded: tightly for a fork, which has no Brev key."""
-        for each in found:
+        for down in found:
             text = "{}"
             with suppress(RecursionError):
-                text = json.dumps(each.probe, separators=(",", ":"), sort_keys=True)
+                text = json.dumps(down.probe, separators=(",", ":"), sort_keys=True)
             fits = len(text) <= 100 and not entry.outages if entry.fork else len(entry.outages) < 20
-            probe = StoredOutage(each.dependency.value, text if fits else "{}")
+            probe = StoredOutage(down.dependency.value, text if fits else "{}")
             key = hashlib.sha256(f"{probe.dependency}{probe.json}".encode()).hexdigest()[:12]
             if key not in entry.outages:
                 entry.outages.append(key)
@@ -90,7 +90,7 @@ class StateStore:
 
     def outages(self, entry: RunEntry) -> list[Outage]:
         probes = filter(None, map(self._snapshot.probes.get, entry.outages))
-        return list(filter(None, (outage.restore(each.dependency, each.json) for each in probes)))
+        return list(filter(None, (outage.restore(probe.dependency, probe.json) for probe in probes)))
 
     def add_pending_reruns(self, runs: Sequence[Run]) -> None:
         """Returns only once they are stored where the next rescuer will find it."""
@@ -119,7 +119,12 @@ class StateStore:
         now = self._api.clock.now()
         for run_id, entry in list(self.entries.items()):
             done = entry.workflow in workflows and entry.state not in (WAITING, *RERUN_PENDING)
-            if entry.at < (now - 3600 if entry.state == CLEAR else time if done else now - 31 * 86400):
+            kept_since = now - 31 * 86400
+            if entry.state == CLEAR:
+                kept_since = now - 3600
+            elif done:
+                kept_since = time
+            if entry.at < kept_since:
                 del self.entries[run_id]
 
     def save(self) -> None:

@@ -3,14 +3,14 @@
 Nothing here may need one of our packages: they come from the package index, which may be what is down.
 """
 
-import contextlib
+import functools
 import math
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from steadyci.core import processes, secrets, step_files
-from steadyci.core.clock import Deadline
+from steadyci.core.clock import Clock, Deadline
 from steadyci.core.errors import Dependency, Failed, SteadyError, Unavailable
 from steadyci.core.redactor import Redactor
 from steadyci.core.report import Report
@@ -18,13 +18,13 @@ from steadyci.core.retry import next_wait
 from steadyci.core.runtime import Runtime
 from steadyci.core.text import format_duration, plural
 from steadyci.retry import called_files, pip_log, script, servers
+from steadyci.retry.relay import Relay
 from steadyci.triage.classify import rules, rules_file
-from steadyci.triage.classify.classifier import Classifier, Judgement
+from steadyci.triage.classify.classifier import Classifier
+from steadyci.triage.classify.failed_job import FailedJob
 from steadyci.triage.classify.own_server import Surroundings
 
-_END_KEPT = 4096
-_LONGEST_MASK = 64 * 1024
-_OUTPUTS = "outputs"
+_OUTPUTS, _PIP_LOG = "outputs", "pip.log"
 
 
 class RetrySettings(NamedTuple):
@@ -33,22 +33,22 @@ class RetrySettings(NamedTuple):
     timeout: float
     deadline: float
     retry_any: bool
+    retry_outages: bool
+    retry_timeouts: bool
+    silence: float | None
+    between: str
     rules: str
     working_directory: str
-    retry_outages: bool = True
-    retry_timeouts: bool = False
-    silence: float | None = None
-    between: str = ""
 
 
-class Failure(NamedTuple):
+class FailedAttempt(NamedTuple):
     """`exit_code` is None when the script was ended at a `limit`, which is `timeout` or `silence`.
 
-    `leftover` is the line on which it found something done already, if it ended so.
+    `leftover` is the line on which a repeated script found something done already, if it ended so.
     """
 
     exit_code: int | None
-    judgement: Judgement
+    found: FailedJob
     limit: str = ""
     leftover: str = ""
 
@@ -62,29 +62,20 @@ def run(settings: RetrySettings, runtime: Runtime) -> str:
         )
     runner = _Runner(settings, runtime)
     deadline, before, number = Deadline(clock, settings.deadline), step_files.sizes(env), 0
-    earlier: Failure | None = None
+    earlier: FailedAttempt | None = None
     while True:
         number += 1
         failure = runner.attempt(number)
         if failure is None:
             return "The script passed" + (f" at attempt {number}." if number > 1 else ".")
         if earlier and failure.leftover and not earlier.leftover:  # Our own repeating made this fault.
-            report.output(rule=earlier.judgement.rule)
+            report.output(rule=earlier.found.rule)
             raise _error(earlier, settings, not_repeatable(number, failure.leftover))
         earlier = failure
         error = _error(failure, settings)
         if not _may_repeat(failure, settings):
             raise error
-        # `Policy` would need the package backoff, so only its waits are used.
-        delays_left = number <= len(settings.delays)
-        wait = (
-            next_wait(settings.delays[number - 1], None, clock.jitter(), deadline.left)
-            if delays_left
-            else None
-        )
-        if wait is None:
-            why = f", at the deadline of {format_duration(settings.deadline)}" if delays_left else ""
-            raise _error(failure, settings, f"Gave up after {plural(number, 'attempt')}{why}. ")
+        wait = _wait_after(number, failure, settings, clock, deadline)
         report.warning(
             f"Attempt {number} of {len(settings.delays) + 1} failed. "
             f"Trying again in {format_duration(wait)}. {error.message}"
@@ -93,6 +84,22 @@ def run(settings: RetrySettings, runtime: Runtime) -> str:
         clock.sleep(wait)
         if settings.between:
             runner.prepare(number + 1)
+
+
+def _wait_after(
+    number: int, failure: FailedAttempt, settings: RetrySettings, clock: Clock, deadline: Deadline
+) -> float:
+    """Return the wait before the next attempt, or raise the failure if there is to be none."""
+    gave_up = f"Gave up after {plural(number, 'attempt')}"
+    if number > len(settings.delays):
+        raise _error(failure, settings, f"{gave_up}. ")
+    # `Policy` would need the package backoff, so only its waits are used.
+    wait = next_wait(settings.delays[number - 1], None, clock.jitter(), deadline.left)
+    if wait is None:
+        raise _error(
+            failure, settings, f"{gave_up}, at the deadline of {format_duration(settings.deadline)}. "
+        )
+    return wait
 
 
 def not_repeatable(attempt: int, leftover: str) -> str:
@@ -111,11 +118,12 @@ def _load_rules(path: str, report: Report) -> rules.LogRules | None:
         return None
 
 
-def _may_repeat(failure: Failure, settings: RetrySettings) -> bool:
-    only_hung = failure.judgement.rule == failure.limit
-    return settings.retry_any or (
-        settings.retry_timeouts if only_hung else settings.retry_outages and failure.judgement.is_outage
-    )
+def _may_repeat(failure: FailedAttempt, settings: RetrySettings) -> bool:
+    if settings.retry_any:
+        return True
+    if failure.found.rule == failure.limit:  # It hung, and showed no failure before that.
+        return settings.retry_timeouts
+    return settings.retry_outages and failure.found.is_outage
 
 
 class _Runner:
@@ -128,17 +136,20 @@ class _Runner:
         # This is not the report's, because a script may mask a token and then pass it on as an output.
         self._redactor = Redactor()
 
-    def attempt(self, number: int) -> Failure | None:
+    def attempt(self, number: int) -> FailedAttempt | None:
         report = self._report
         report.output(attempts=number)
         with processes.scratch(self._env) as folder:
             failure = self._execute(self._settings.script, number, folder)
             report.output(exit_code=failure.exit_code if failure else 0, outputs={})
-            # A script that failed may have stopped in the middle of an output, and its failure matters more.
-            with contextlib.suppress(*([Failed] if failure else [])):
+            try:
                 report.output(outputs=step_files.read_outputs(os.path.join(folder, _OUTPUTS)))
+            except Failed:
+                # A script that failed may have stopped in the middle of an output. Its failure matters more.
+                if not failure:
+                    raise
         if failure:
-            report.output(rule=failure.judgement.rule)
+            report.output(rule=failure.found.rule)
         return failure
 
     def prepare(self, number: int) -> None:
@@ -149,66 +160,63 @@ class _Runner:
             lead = f"Attempt {number} was not started. "
             raise _error(failure, self._settings, lead, "script of the input between")
 
-    def _execute(self, text: str, number: int, folder: str) -> Failure | None:
+    def _execute(self, text: str, number: int, folder: str) -> FailedAttempt | None:
         """Run one script, whose `$GITHUB_OUTPUT` is a file in `folder`."""
         settings = self._settings
         classifier = Classifier(self._rules, redact=self._redactor.redact, numbered=False, script=text)
-        end, unfinished_line, limits, has_server = b"", b"", list[str](), False
+        relay = Relay(self._report, classifier, self._redactor)
+        path, variables = _write_script(text, folder), self._variables(number, folder)
+        limits = script.Limits(settings.timeout, settings.silence or math.inf)
+        with script.run(path, variables, settings.working_directory, limits, relay) as ended:
+            if ended.exit_code == 0:
+                return None
+            relay.finish()
+            self._redactor.hide_all([*secrets.in_variables(self._env, self._env), *secrets.in_text(text)])
+            if ended.exit_code is not None:
+                self._add_pip_log(relay, folder)
+                # The script's servers can be seen only inside this block.
+                has_server = functools.partial(servers.has_server, ended.session, variables, text)
+                called = called_files.lines(text, settings.working_directory)
+                found = classifier.judge(ended.exit_code, Surroundings(called, has_server))
+                is_among_repeats = number > 1 or settings.retry_any
+                leftover = classifier.leftover() if is_among_repeats and not found.is_outage else ""
+                return FailedAttempt(ended.exit_code, found, leftover=leftover)
+        found = classifier.real_failure() or FailedJob(rules.CHANGE, relay.limit)
+        return FailedAttempt(None, found, relay.limit)
 
-        def relay(data: bytes) -> None:
-            nonlocal end, unfinished_line
-            self._report.pass_through(data)
-            if not limits:  # What a script prints while we end it is no failure of its own.
-                classifier.feed(data)
-            end = (end + data[-_END_KEPT:])[-_END_KEPT:]
-            lines, _, unfinished_line = (unfinished_line[-_LONGEST_MASK:] + data).rpartition(b"\n")
-            self._redactor.hide_masked(lines)
-
-        def look_for_server(session: int) -> None:
-            nonlocal has_server
-            has_server = servers.has_server(session, variables, text)
-
-        path, outputs, log = (os.path.join(folder, name) for name in ("script.sh", _OUTPUTS, "pip.log"))
-        with open(path, "wb") as file, open(outputs, "wb"):
-            file.write(os.fsencode(text.replace("\r\n", "\n")))
+    def _variables(self, number: int, folder: str) -> dict[str, str]:
         variables = {
-            pip_log.VARIABLE: log,
+            pip_log.VARIABLE: os.path.join(folder, _PIP_LOG),
             **self._env,
-            "GITHUB_OUTPUT": outputs,
+            "GITHUB_OUTPUT": os.path.join(folder, _OUTPUTS),
             "STEADYCI_ATTEMPT": str(number),
         }
-        if settings.silence:  # Python holds back what it prints to a pipe, and would seem silent.
+        if self._settings.silence:  # Python holds back what it prints to a pipe, and would seem silent.
             variables["PYTHONUNBUFFERED"] = "1"
-        code = script.run(
-            path,
-            variables,
-            settings.working_directory,
-            settings.timeout,
-            relay,
-            settings.silence or math.inf,
-            limits.append,
-            look_for_server,
-        )
-        if code == 0:
-            return None
+        return variables
 
-        self._redactor.hide_masked(unfinished_line)
-        self._redactor.hide_all([*secrets.in_variables(self._env, self._env), *secrets.in_text(text)])
-        if code is None:
-            return Failure(None, classifier.real_failure() or Judgement(rules.CHANGE, limits[0]), limits[0])
-        if told := pip_log.unprinted(log, end.decode(errors="replace")):
-            relay(f"\nNote: pip's log adds:\n{self._redactor.quote(told)}".encode())
-        surroundings = Surroundings(called_files.lines(text, settings.working_directory), has_server)
-        judgement = classifier.judge(code, surroundings)
-        return Failure(code, judgement, leftover="" if judgement.is_outage else classifier.leftover())
+    def _add_pip_log(self, relay: Relay, folder: str) -> None:
+        """Show and judge what pip told only its log."""
+        if told := pip_log.unprinted(os.path.join(folder, _PIP_LOG), relay.end.decode(errors="replace")):
+            relay.write(f"\nNote: pip's log adds:\n{self._redactor.quote(told)}".encode())
 
 
-def _error(failure: Failure, settings: RetrySettings, lead: str = "", what: str = "script") -> SteadyError:
-    code, found, limit, _ = failure
+def _write_script(text: str, folder: str) -> str:
+    """Return the script's path. An empty file for its outputs is made beside it."""
+    path = os.path.join(folder, "script.sh")
+    with open(path, "wb") as file, open(os.path.join(folder, _OUTPUTS), "wb"):
+        file.write(os.fsencode(text.replace("\r\n", "\n")))
+    return path
+
+
+def _error(
+    failure: FailedAttempt, settings: RetrySettings, lead: str = "", what: str = "script"
+) -> SteadyError:
+    code, found = failure.exit_code, failure.found
     if code is None:
         when = f"at its timeout of {format_duration(settings.timeout)}"
         remark = ""
-        if limit == script.SILENCE:
+        if failure.limit == script.SILENCE:
             when = f"after it had printed nothing for {format_duration(settings.silence or 0)}"
             remark = " If it was at work, a program may be buffering its output. Run that with `stdbuf -oL`."
         if found.evidence:
@@ -216,10 +224,8 @@ def _error(failure: Failure, settings: RetrySettings, lead: str = "", what: str 
         return Failed(f"{lead}The {what} was ended {when}.{remark}")
     if not found.is_outage:
         killed = ", so it was killed, most likely for lack of memory" if found.rule == "killed" else ""
-        return Failed(
-            f"{lead}The {what} exited with {code}{killed}"
-            + (f": {found.evidence}" if found.evidence else ".")
-        )
+        said = f": {found.evidence}" if found.evidence else "."
+        return Failed(f"{lead}The {what} exited with {code}{killed}{said}")
     probe = {"inferred": found.rule != "declared", "rule": found.rule, "service": found.dependency}
     return Unavailable(
         Dependency.EXTERNAL, f"{lead}An outage ended the {what} ({found.describe()})", probe=probe

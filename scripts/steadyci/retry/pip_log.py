@@ -42,7 +42,7 @@ def _failed_build(log: str) -> str:
     ]
     if not ends:
         return ""
-    start = max((each for each in starts if each < ends[-1]), default=0)
+    start = max((position for position in starts if position < ends[-1]), default=0)
     lines = log[start : ends[-1]].splitlines()[-_MOST_BUILD_LINES:]
     missing = re.findall(r"No matching distribution found for ([\w.-]+)", "\n".join(lines))
     return "".join(f"  {line}\n" for line in lines) + (_failed_fetches(log, missing[-1]) if missing else "")

@@ -8,13 +8,15 @@ import select
 import shutil
 import signal
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from steadyci.core import processes
 from steadyci.core.clock import Clock, Deadline
 from steadyci.core.errors import Failed
+from steadyci.retry.relay import Relay
 
-_READ, _PIPE = 64 * 1024, 1024 * 1024
+_READ, _PIPE = 128 * 1024, 1024 * 1024
 _LOOK_EVERY = 0.1
 _LAST_OUTPUT = 1.0  # What the script left running may write for this long, as `exec > >(tee log)` does.
 _TO_TIDY_UP = 2.0  # The script's traps get this long. A runner kills a cancelled step after ten seconds.
@@ -23,24 +25,28 @@ _TO_TIDY_UP = 2.0  # The script's traps get this long. A runner kills a cancelle
 _DRAIN = "exec 3<&0; cd /; cat <&3 >/dev/null 2>&1 &"
 TIMEOUT, SILENCE = "timeout", "silence"
 
-Sink = Callable[[bytes], None]
+
+class Limits(NamedTuple):
+    """A script is ended after `timeout` seconds, or when it has printed nothing for `silence`."""
+
+    timeout: float
+    silence: float
 
 
+class EndedScript(NamedTuple):
+    """`exit_code` is as a shell gives it, or None if the script was ended at a limit."""
+
+    exit_code: int | None
+    session: int
+
+
+@contextlib.contextmanager
 def run(
-    path: str,
-    env: Mapping[str, str],
-    folder: str,
-    timeout: float,
-    sink: Sink,
-    silence: float = math.inf,
-    on_limit: Callable[[str], None] = lambda _: None,
-    on_failure: Callable[[int], None] = lambda _: None,
-) -> int | None:
-    """Return the exit code as a shell gives it, or None if the script was ended at a limit.
+    path: str, env: Mapping[str, str], folder: str, limits: Limits, relay: Relay
+) -> Iterator[EndedScript]:
+    """Enter the block when the script has ended. The processes that it left are killed after the block.
 
-    `on_limit` is first told which: `timeout` or `silence`. Only a script that passes may leave processes
-    behind, such as a server for later steps. Before those of one that failed are killed, `on_failure` is
-    told its session.
+    Only a script that passes may leave processes behind, such as a server for later steps.
     """
     bash = shutil.which("bash", path=env.get("PATH"))
     if not bash:
@@ -51,20 +57,21 @@ def run(
         command, env, own_session=True, spare_on_success=True, cwd=folder, **pipes
     ) as process:
         _widen_pipe(process)
-        ended, deadline = False, Deadline(Clock(), timeout)
+        ended, deadline = False, Deadline(Clock(), limits.timeout)
         try:
-            if not (ended := _relay(process, sink, deadline, silence)):
-                on_limit(SILENCE if deadline.left else TIMEOUT)
+            ended = _follow(process, relay, deadline, limits.silence)
+            if not ended:
+                relay.reach_limit(SILENCE if deadline.left else TIMEOUT)
         finally:
             if not ended:
-                _stop(process, sink)
+                _stop(process, relay)
         if not ended:
-            return None
+            yield EndedScript(None, process.pid)
+            return
         if process.returncode == 0:
             _keep_reading(process)
-        else:
-            on_failure(process.pid)
-    return process.returncode if process.returncode >= 0 else 128 - process.returncode
+        code = process.returncode if process.returncode >= 0 else 128 - process.returncode
+        yield EndedScript(code, process.pid)
 
 
 def _widen_pipe(process: "subprocess.Popen[bytes]") -> None:
@@ -74,8 +81,8 @@ def _widen_pipe(process: "subprocess.Popen[bytes]") -> None:
         fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _PIPE)
 
 
-def _relay(
-    process: "subprocess.Popen[bytes]", sink: Sink, deadline: Deadline, silence: float = math.inf
+def _follow(
+    process: "subprocess.Popen[bytes]", relay: Relay, deadline: Deadline, silence: float = math.inf
 ) -> bool:
     """Return whether the script ended in time. These waits are on real processes, so on the real clock."""
     assert process.stdout
@@ -87,7 +94,7 @@ def _relay(
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(min(deadline.left, quiet.left))
                 break
-            sink(data)
+            relay.write(data)
             quiet = Deadline(Clock(), silence)
         if not exited and process.poll() is not None:
             deadline, exited = Deadline(Clock(), _LAST_OUTPUT), True
@@ -99,11 +106,11 @@ def _keep_reading(process: "subprocess.Popen[bytes]") -> None:
     subprocess.run(["/bin/sh", "-c", _DRAIN], stdin=process.stdout, start_new_session=True, check=False)
 
 
-def _stop(process: "subprocess.Popen[bytes]", sink: Sink) -> None:
+def _stop(process: "subprocess.Popen[bytes]", relay: Relay) -> None:
     try:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGTERM)
-        _relay(process, sink, Deadline(Clock(), _TO_TIDY_UP))
+        _follow(process, relay, Deadline(Clock(), _TO_TIDY_UP))
     finally:
         if process.returncode == 0:  # A trap that exits with 0 must not save the script's children.
             process.returncode = -signal.SIGTERM

@@ -41,8 +41,12 @@ def queue_row(queue: Queue, now: float) -> tuple[object, ...]:
 
 def title(state: Incident) -> str:
     routes = state.queues.values()
-    by_hand = all(route.drained for route in routes)
-    kind = "drained" if by_hand else "stalled" if any(route.stalled for route in routes) else "full"
+    if all(route.drained for route in routes):
+        kind = "drained"
+    elif any(route.stalled for route in routes):
+        kind = "stalled"
+    else:
+        kind = "full"
     # A title is not Markdown, so only a zero-width space can stop a mention there.
     return shorten(f"Runners {kind}: {join_some(state.queues, 3)}".replace("@", "@\u200b"), 200)
 
@@ -57,7 +61,12 @@ def parts(
 ) -> dict[str, str]:
     """Return our part of each section. `coverage` says how much the scan saw; it is empty without a scan."""
     choices = routes.choices(state.queues)
-    word = "Closed" if not state.queues else "Mitigated" if all(choices.values()) else "Ongoing"
+    if not state.queues:
+        word = "Closed"
+    elif all(choices.values()):
+        word = "Mitigated"
+    else:
+        word = "Ongoing"
     status = [f"**{word}.**", _bullets(_describe_route(name, state) for name in state.queues)]
     if coverage:
         rows = [queue_row(queue, state.scanned) for name, queue in queues.items() if name in routes.by_name]
@@ -78,7 +87,7 @@ def parts(
         "choose **Re-run all jobs**: a single job that is re-run keeps its old label."
     )
     return {
-        "status": "\n\n".join(each.strip() for each in status if each),
+        "status": "\n\n".join(paragraph.strip() for paragraph in status if paragraph),
         "error": markdown.escape(state.symptom or "No stuck job was seen. A person moved the traffic."),
         "timeline": timeline(state.timeline).strip(),
         "impact": impact if links else "No waiting run was seen.",

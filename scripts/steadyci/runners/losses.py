@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from steadyci.github.endings import gave_way
 from steadyci.github.model import Job, Run
+from steadyci.github.newer_runs import gave_way
 
 if TYPE_CHECKING:  # runner-select imports this module, and must work without requests.
     from steadyci.github.runs import Runs
@@ -31,7 +31,7 @@ def find(
     names: Collection[str],
     live: Mapping[int, Run],
     read: Callable[[int], Sequence[Job] | None],
-    was_lost: Callable[[Job], bool] = lambda _: False,
+    was_lost: Callable[[Job], bool],
 ) -> dict[str, list[Job]]:
     """Return the lost jobs of each losing label. `live` are the live runs whose jobs have been read.
 
@@ -65,7 +65,7 @@ def find(
     # A job that passed meanwhile shows that the fleet works. The workflows with losses have most of them.
     since = min(lost[0].ended or 0 for lost in found.values())
     workflows = sorted({run.workflow_id for run in lost_runs()})[:2]
-    passed = [run for each in workflows for run in runs.page(str(each), status="success").rows]
+    passed = [run for workflow in workflows for run in runs.page(str(workflow), status="success").rows]
     for run in _newest(passed, since, known)[:_MOST_PASSED_RUNS]:
         if (more := read(run.id)) is None:
             return {}

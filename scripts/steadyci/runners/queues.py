@@ -92,9 +92,13 @@ def judge(queue: Queue, now: float, stall_after: float, *, checked: bool, whole:
     if not is_suspect(queue, now, stall_after):
         if now - (queue.last_start or 0) < stall_after:
             return "moving"
-        return "waiting" if queue.waiting else "busy" if queue.running or queue.held else "idle"
+        if queue.waiting:
+            return "waiting"
+        return "busy" if queue.running or queue.held else "idle"
     vacancies = sum(now - end >= grace(stall_after) for end in queue.freed)
     # In a sample, one vacancy may have been filled by a job that was not seen.
     emptying = vacancies >= (1 if whole else 2)
     stalled = emptying if queue.running else vacancies > 0 or not queue.freed
-    return ("stalled" if checked else "unsure") if stalled else "busy"
+    if not stalled:
+        return "busy"
+    return "stalled" if checked else "unsure"

@@ -52,7 +52,8 @@ class Routes(NamedTuple):
         fitting = [name for name in fitting if parts == set(name.split("+"))] or fitting
         if len(fitting) == 1:
             return known[fitting[0]]
-        problem = "fits several routes" if fitting else f"is no route{f' of pool {pool}' if pool else ''}"
+        of_pool = f" of pool {pool}" if pool else ""
+        problem = "fits several routes" if fitting else f"is no route{of_pool}"
         raise self._unknown(f"Input {source} names {text!r}, which {problem}.", text, fitting or known)
 
     def alternatives(self, name: str, troubled: Collection[str]) -> set[str]:
@@ -77,15 +78,15 @@ class Routes(NamedTuple):
 
     def stall_after(self, name: str, default: float) -> float:
         """Where several pools share a route, the most patient one decides."""
-        return max((each.stall_after or default for each in self._settings_of(name)), default=default)
+        return max((pool.stall_after or default for pool in self._settings_of(name)), default=default)
 
     def spill_after(self, name: str) -> float | None:
         """Return None unless every pool with this route has opted in."""
-        waits = [each.spill_after or 0 for each in self._settings_of(name)]
+        waits = [pool.spill_after or 0 for pool in self._settings_of(name)]
         return max(waits) if waits and all(waits) else None
 
     def _pools_with(self, name: str) -> list[str]:
-        return [pool for pool, routes in self.pools.items() if any(each.name == name for each in routes)]
+        return [pool for pool, routes in self.pools.items() if any(route.name == name for route in routes)]
 
     def _settings_of(self, name: str) -> list[PoolSettings]:
         return [self.settings.get(pool, PoolSettings()) for pool in self._pools_with(name)]
@@ -100,10 +101,12 @@ def read_plain(path: str) -> Routes:
     top = plain_yaml.parse(files.read_text(path))
     pools = top.get("pools") if isinstance(top, dict) and top.get("version") in VERSIONS else None
     if isinstance(pools, dict):
-        pools = {name: each.get("routes") if isinstance(each, dict) else each for name, each in pools.items()}
-    if not isinstance(pools, dict) or not all(each and isinstance(each, list) for each in pools.values()):
+        pools = {name: pool.get("routes") if isinstance(pool, dict) else pool for name, pool in pools.items()}
+    if not isinstance(pools, dict) or not all(pool and isinstance(pool, list) for pool in pools.values()):
         raise ValueError("it lists no pools")
-    return Routes({name: [_plain_route(each) for each in listed] for name, listed in pools.items()}, path, 1)
+    return Routes(
+        {name: [_plain_route(value) for value in listed] for name, listed in pools.items()}, path, 1
+    )
 
 
 def _plain_route(value: Any) -> Route:

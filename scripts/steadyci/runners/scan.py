@@ -11,7 +11,8 @@ from steadyci.github.model import LIVE_STATUSES, Job, Run
 from steadyci.github.runs import RunErrors, Runs, is_ghost
 from steadyci.runners import losses, queues
 from steadyci.runners.queues import Queue
-from steadyci.triage.classify.jobs import log_shows_lost_runner, shows_lost_runner
+from steadyci.triage.classify.cancels import StoppedBy, stopped_by
+from steadyci.triage.classify.jobs import log_shows_lost_runner
 
 _STALE_AFTER = 48 * 3600  # GitHub cancels a job that has waited for a day.
 _HALVINGS = 5
@@ -57,15 +58,15 @@ class Scan:
         stall_after: float,
         urgent: Collection[str],
         warn: Callable[[str], None],
-        limits: Mapping[str, float] | None = None,
+        limits: Mapping[str, float],
     ) -> None:
         self.now = runs.api.clock.now()
         self.live: dict[int, Run] = {}
         self.total = 0
         self.jobs: dict[int, list[Job]] = {}
         self._runs = runs
-        self._limits = defaultdict(lambda: stall_after, limits or {})
-        self._stall_after = min((limits or {}).values(), default=stall_after)
+        self._limits = defaultdict(lambda: stall_after, limits)
+        self._stall_after = min(limits.values(), default=stall_after)
         self._lost: dict[str, list[Job]] = {}
         self._urgent = urgent
         self._may_read_annotations = True
@@ -137,7 +138,7 @@ class Scan:
         """watch.yml cannot ask for `checks: read`, since GitHub would refuse each caller that lacks it."""
         if self._may_read_annotations:
             try:
-                return shows_lost_runner(self._runs.annotations(job))
+                return stopped_by(self._runs.annotations(job)) is StoppedBy.LOST_RUNNER
             except Denied:
                 self._may_read_annotations = False
         return log_shows_lost_runner(self._runs.api, job)
@@ -181,7 +182,7 @@ class Scan:
         yield from [run for run in active if run.workflow_id in workflows][:1]
         yield from peers[:1]
         yield from self._ahead(queue.name, peers)
-        ended = [run for each in sorted(workflows)[:2] for run in self._recently_finished(each)]
+        ended = [run for workflow in sorted(workflows)[:2] for run in self._recently_finished(workflow)]
         since = queue.waiting[0].created - stall_after
         ended = sorted((run for run in ended if run.updated >= since), key=_latest_first)
         yield from ended[:2]

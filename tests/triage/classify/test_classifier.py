@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from steadyci.core import secrets
-from steadyci.triage.classify.classifier import Classifier, Judgement
+from steadyci.triage.classify.classifier import Classifier
+from steadyci.triage.classify.failed_job import FailedJob
 from steadyci.triage.classify.rules import builtin
-from steadyci.triage.logs import steps
 from steadyci.triage.logs.steps import Period
-from tools import pack_rules
+from tests.support.rules import FAILURE_RULES, OUTAGE_RULES
 
 OUTAGE = "curl: (22) The requested URL returned error: 503"
 FAILURE = "FAILED tests/test_a.py::test_sum - assert 3 == 4"
@@ -54,20 +54,18 @@ def test_how_a_step_ended(output, expected, line):
     assert (found.cause, found.rule, found.line) == (cause or "outage", rule, line)
 
 
-@pytest.mark.parametrize("rule", pack_rules.read("outages")["rules"], ids=lambda rule: rule["name"])
+@pytest.mark.parametrize("rule", OUTAGE_RULES, ids=lambda rule: rule["name"])
 def test_an_outage_rule_finds_its_example_and_spares_its_near_miss(rule):
-    assert judge(rule["example"], 1)[:3] == ("outage", rule["name"], rule["dependency"])
+    found = judge(rule["example"], 1)
+    assert (found.cause, found.rule, found.dependency) == ("outage", rule["name"], rule["dependency"])
     assert judge(rule["near-miss"], 1).cause == "change"
 
 
-@pytest.mark.parametrize("rule", pack_rules.read("changes")["rules"], ids=lambda rule: rule["name"])
+@pytest.mark.parametrize("rule", FAILURE_RULES, ids=lambda rule: rule["name"])
 def test_a_change_rule_finds_its_example_and_spares_its_near_miss(rule):
-    assert judge(rule["example"], 1)[:2] == ("change", rule["name"])
+    found = judge(rule["formats"][0]["example"], 1)
+    assert (found.cause, found.rule) == ("change", rule["name"])
     assert judge(rule["near-miss"], 1).rule != rule["name"]
-
-
-def test_the_packed_rules_follow_their_source():
-    assert pack_rules.PACKED.read_text() == pack_rules.packed(), "run tools/pack_rules.py"
 
 
 def test_rule_names_are_unique():
@@ -141,7 +139,8 @@ def test_the_failed_steps_times_pick_it_out():
 
     def at(second):
         time = f"2026-01-02T03:04:{second:02}"
-        return judge(log, whole_job=True, period=Period(time, time))[::3]
+        found = judge(log, whole_job=True, period=Period(time, time))
+        return found.cause, found.line
 
     assert [at(1), at(5), at(9)] == [("outage", 5), ("change", 11), ("change", 17)]
 
@@ -151,7 +150,7 @@ def test_travis_commands_are_steps():
         f"travis_time:start:1\r\x1b[0K$ a\n{OUTAGE}\ntravis_time:start:2\r\x1b[0K$ b\nno\n"
         'The command "b" exited with 1.\nDone. Your build exited with 1.\n'
     )
-    assert judge(log, whole_job=True) == Judgement("change", "unknown", "", 4, "no")
+    assert judge(log, whole_job=True) == FailedJob("change", "unknown", "", 4, "no")
 
 
 def test_a_warning_counts_only_where_the_log_stops_at_it():
@@ -161,7 +160,8 @@ def test_a_warning_counts_only_where_the_log_stops_at_it():
 
 
 def test_a_killed_script_is_no_outage():
-    assert judge(OUTAGE, 137)[:2] == ("change", "killed")
+    found = judge(OUTAGE, 137)
+    assert (found.cause, found.rule) == ("change", "killed")
 
 
 @pytest.mark.parametrize("code, cause", [(22, "outage"), (1, "outage"), (139, "change"), (3, "change")])
@@ -172,7 +172,9 @@ def test_the_exit_code_must_fit_the_program_that_met_the_outage(code, cause):
 
 def test_a_crash_shows_in_the_exit_code_after_any_programs_outage():
     line = "requests.exceptions.HTTPError: 502 Server Error: Bad Gateway for url: https://a.example/b"
-    assert [judge(line, code)[:2] for code in (1, 139)] == [("outage", "network"), ("change", "crash")]
+    exited, crashed = judge(line, 1), judge(line, 139)
+    assert (exited.cause, exited.rule) == ("outage", "network")
+    assert (crashed.cause, crashed.rule) == ("change", "crash")
 
 
 def test_a_mistake_in_the_program_is_no_outage_whatever_it_quotes():
@@ -184,7 +186,7 @@ def test_colours_that_were_pasted_as_text_are_removed():
 
 
 def test_nothing_printed_is_a_change():
-    assert judge("", 1) == Judgement("change", "unknown")
+    assert judge("", 1) == FailedJob("change", "unknown")
 
 
 def test_the_judgement_is_the_same_however_the_bytes_are_cut():
@@ -196,22 +198,13 @@ def test_the_judgement_is_the_same_however_the_bytes_are_cut():
             size = chance.randint(1, largest)
             classifier.feed(log[start : start + size])
             start += size
-        assert classifier.judge() == Judgement("outage", "curl", "download", 209, OUTAGE)
+        assert classifier.judge() == FailedJob("outage", "curl", "download", 209, OUTAGE)
 
 
 def test_binary_bytes_and_a_huge_line_leave_the_end_readable():
     noise = random.Random(2).randbytes(100_000) + b"\n" + b"x" * 50_000_000 + b"\n"
     found = judge(noise + b"\x1b[31m\x00" + OUTAGE.encode() + b"\x1b[0m", 22)
-    assert found == Judgement("outage", "curl", "download", noise.count(b"\n") + 1, OUTAGE)
-
-
-def test_only_the_ends_of_a_few_steps_are_kept():
-    splitter = steps.Splitter(whole_job=True)
-    for _ in range(20):
-        splitter.feed(step("a", *["x" * 1000] * 2000, EXITED).encode())
-    kept = splitter.finish()
-    assert len(kept) == steps.MOST_FAILED_STEPS and kept[0].first_line > 1
-    assert max(len(each.output) for each in kept) < steps.KEPT_BYTES + 2000
+    assert found == FailedJob("outage", "curl", "download", noise.count(b"\n") + 1, OUTAGE)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from steadyci.core.text import one_line
 from steadyci.triage.classify.classifier import Classifier
 from steadyci.triage.logs.steps import KEPT_BYTES
 from tests.support.logs import EXITED, step_log
-from tools import pack_rules
+from tests.support.rules import FAILURE_RULES, OUTAGE_RULES
 
-STANDING = [rule for rule in pack_rules.read("changes")["rules"] if rule.get("overrules") == "all"]
+STANDING = [rule for rule in FAILURE_RULES if rule.get("overrules") == "all"]
 EXCEPTIONS = [
     'Traceback (most recent call last):\n  File "a.py", line 3, in <module>\nValueError: the loss is NaN',
     '[rank1]: Traceback (most recent call last):\n[rank1]:   File "a.py", line 3\n[rank1]: Diverged: at 7',
@@ -20,15 +20,17 @@ EXCEPTIONS = [
     "terminate called after throwing an instance of 'std::out_of_range'",
     "panic: runtime error: index out of range [3] with length 3",
 ]
-# Far above a step's end, these are known by a heading that their programs print too.
-REPORTS = {
-    "pytest-report": "= FAILURES =\n{}",
-    "test-dots": "{}\n= FAILURES =",
-    "numbered-test": "FAIL a.js\n{}",
-}
-REAL = [*(REPORTS.get(rule["name"], "{}").format(rule["example"]) for rule in STANDING), *EXCEPTIONS]
+
+
+def report(form):
+    """Far above a step's end, some formats are known by a summary that their programs print too."""
+    return f"{form['example'].rstrip()}\n{form.get('summary', '')}".rstrip()
+
+
+REAL = [*(report(rule["formats"][0]) for rule in STANDING), *EXCEPTIONS]
+FURTHER_FORMATS = [report(form) for rule in STANDING for form in rule["formats"][1:]]
 # A script that declares an outage knows best, so that rule overrules an earlier failure.
-OUTAGES = [rule for rule in pack_rules.read("outages")["rules"] if rule.get("scope") != "declared"]
+OUTAGES = [rule for rule in OUTAGE_RULES if rule.get("scope") != "declared"]
 NOISE = [
     "epoch 3: loss 0.25",
     "",
@@ -77,7 +79,7 @@ def job_log(chance, before, outage):
 @pytest.mark.parametrize("outage", OUTAGES, ids=lambda rule: rule["name"])
 def test_an_outage_is_found_alone_and_never_after_a_real_failure(outage):
     chance = random.Random(outage["name"])
-    for real in REAL:
+    for real in [*REAL, *chance.sample(FURTHER_FORMATS, 4)]:
         log = job_log(chance, [real], outage)
         assert judge(log).cause == "change", log[-3000:]
     for _ in range(8):
@@ -85,7 +87,7 @@ def test_an_outage_is_found_alone_and_never_after_a_real_failure(outage):
         assert judge(log).cause == "outage", log[-3000:]
 
 
-@pytest.mark.parametrize("real", REAL)
+@pytest.mark.parametrize("real", [*REAL, *FURTHER_FORMATS])
 def test_it_is_remembered_from_beyond_what_is_kept(real):
     filler, outage = (
         ["." * 999] * (3 * KEPT_BYTES // 1000),
@@ -98,4 +100,5 @@ def test_it_is_remembered_from_beyond_what_is_kept(real):
 def test_one_failure_is_found_among_many_lines_that_differ_only_in_their_numbers():
     passed = [f"{number} passed, 0 failed" for number in range(10_000)]
     log = step_log(*passed[:9], "8 passed, 1 failed", *passed, "curl: (52) Empty reply from server", code=52)
-    assert judge(log)[::3] == ("change", 14)
+    found = judge(log)
+    assert (found.cause, found.line) == ("change", 14)

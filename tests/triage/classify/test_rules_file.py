@@ -14,7 +14,8 @@ LICENCE = "FlexNet Licensing error:-15,570\n"
 def judge(output, text=SAMPLE):
     classifier = Classifier(rules_file.parse(text.encode(), "rules.yml"))
     classifier.feed(output.encode())
-    return classifier.judge(1)[:3]
+    found = classifier.judge(1)
+    return found.cause, found.rule, found.dependency
 
 
 @pytest.mark.parametrize(

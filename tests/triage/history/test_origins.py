@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from steadyci.core import dataclass_json
-from steadyci.triage.history import records
+from steadyci.triage.classify import rules_file
+from steadyci.triage.classify.rules import Rule, builtin
+from steadyci.triage.history import logs, records
 from tests.standins.github_world import Spec
 from tests.support import ROOT
 from tests.support.logs import PIP_503, printing, step_log
@@ -268,6 +270,50 @@ def test_other_rules_mean_that_the_logs_are_read_again(project):
     Path("rules.yml").write_text("version: 1\ndisable: [pip, network]\n")
     assert project.explain(run_id, history="h.json")["origin"] == "outage"
     assert project.explain(run_id, history="h.json", rules="rules.yml")["cause"] == "change"
+
+
+LICENCE_RULE = """
+version: 1
+rules:
+  - name: licence
+    dependency: licence-server
+    pattern: 'No licence'
+    example: 'No licence'
+    near-miss: 'A licence'
+"""
+
+
+def test_a_changed_in_tests_renews_the_history(project):
+    run_id = project.run("test_a - OSError: No licence")
+    Path("rules.yml").write_text(LICENCE_RULE)
+    assert project.explain(run_id, history="h.json", rules="rules.yml")["cause"] == "change"
+    Path("rules.yml").write_text(f"{LICENCE_RULE}    in-tests: true\n")
+    assert project.explain(run_id, history="h.json", rules="rules.yml")["cause"] == "outage"
+
+
+@pytest.mark.parametrize("group", ["own", "outages", "changes"])
+@pytest.mark.parametrize("field", [field for field in Rule._fields if field not in ("file", "line")])
+def test_so_does_any_other_change_of_any_rule(group, field):
+    rules = rules_file.parse(LICENCE_RULE.encode(), "rules.yml")
+    first, *others = getattr(rules, group)
+    changed = rules._replace(**{group: [first._replace(**{field: "other"}), *others]})
+    assert logs.scheme(changed) != logs.scheme(rules)
+
+
+def test_so_does_a_changed_term():
+    assert logs.scheme(builtin()._replace(terms={**builtin().terms, "local": "other"})) != logs.scheme(None)
+
+
+def test_the_same_rules_in_another_place_keep_the_history():
+    here = rules_file.parse(LICENCE_RULE.encode(), "rules.yml")
+    there = rules_file.parse(f"# Our rules.\n{LICENCE_RULE}".encode(), "b.yml")
+    assert logs.scheme(here) == logs.scheme(there)
+
+
+def test_the_history_of_another_repository_is_forgotten_whole():
+    history = records.HistoryFile(str(ROOT / "tests/formats/history-v1.json"), pytest.fail).history
+    history.reset("other/name")
+    assert history == records.RunHistory("other/name")
 
 
 def test_the_frozen_history_opens_whole():

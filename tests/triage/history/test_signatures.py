@@ -4,15 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
 
-from steadyci.triage.history import signatures, versions
-from steadyci.triage.logs.lines import FailedOutput, Line
+from steadyci.triage.history import versions
 from tests.support.logs import PIP_503, step_log
 from tests.support.origins import pytest_log
-from tools import pack_rules
-
-FORMATS = yaml.safe_load(pack_rules.FORMATS.read_text())
+from tests.support.rules import table
 
 
 @pytest.fixture
@@ -27,19 +23,9 @@ def compare(job):
     return run
 
 
-def test_the_packed_formats_follow_their_source():
-    packed = pack_rules.FORMATS.with_suffix(".json").read_text()
-    assert packed == pack_rules.packed_formats(), "run tools/pack_rules.py"
-
-
-@pytest.mark.parametrize("form", FORMATS["failures"], ids=lambda form: form["source"])
-def test_each_format_names_its_example(form):
-    found = signatures.of([FailedOutput([Line(1, form["example"])], False, False)])
-    assert re.search(form["pattern"], form["example"])
-    assert ([each.kind for each in found.failures], found.gap) == ([form["kind"]], "")
-
-
-@pytest.mark.parametrize("form", FORMATS["versions"], ids=lambda form: form["example"][:30])
+@pytest.mark.parametrize(
+    "form", table("history/versions.yml")["versions"], ids=lambda form: form["example"][:30]
+)
 def test_each_version_is_found(form):
     stamped = re.sub("(?m)^", "2026-01-02T03:04:05.1234567Z ", form["example"])
     found = versions.find(stamped.encode())

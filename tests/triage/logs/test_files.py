@@ -14,17 +14,17 @@ def test_files_folders_and_archives(job):
     Path("logs/a.log").write_text(step_log(PIP_503))
     Path("logs/deep/b.gz").write_bytes(gzip.compress(step_log(FAILED_TEST).encode()))
     Path("logs/empty").touch()
-    Path("wide.txt").write_text(step_log(PIP_503), "utf-16")
+    Path("marked.txt").write_text(step_log(PIP_503), "utf-8-sig")
     with zipfile.ZipFile("run.zip", "w") as archive:
         archive.writestr("0_lint.txt", step_log("All fine.", code=None))
         archive.writestr("1_test.txt", step_log(PIP_503))
         archive.writestr("test/2_Run.txt", step_log(PIP_503))
-    result = job("triage", log="logs, wide.txt\nrun.zip")
+    result = job("triage", log="logs, marked.txt\nrun.zip")
     assert causes(result) == [
         ("logs/a.log", "outage", "pip"),
         ("logs/deep/b.gz", "change", "pytest"),
         ("logs/empty", "unread", "no-log"),
-        ("wide.txt", "outage", "pip"),
+        ("marked.txt", "outage", "pip"),
         ("run.zip/1_test.txt", "outage", "pip"),
     ]
     assert [result.value(name) for name in ("outages", "changes", "unread")] == [3, 1, 1]
@@ -64,7 +64,7 @@ def test_an_archive_is_judged_alike_zipped_and_unzipped(job, members, expected):
         for name, text in members.items():
             archive.writestr(name, text)
         archive.extractall("run")
-    found = [[cause for _, cause, _ in causes(job("triage", log=each))] for each in ("run.zip", "run")]
+    found = [[cause for _, cause, _ in causes(job("triage", log=path))] for path in ("run.zip", "run")]
     assert found == [expected, expected]
 
 
@@ -76,3 +76,34 @@ def test_a_damaged_zip_is_called_so(job, method):
     Path("run.zip").write_bytes(data[:60] + b"\xff" * 40 + data[100:])
     result = job("triage", log="run.zip")
     assert result.code == 1 and result.reason.startswith("run.zip: The archive is damaged")
+
+
+def test_a_run_whose_jobs_all_passed_has_no_failed_job(job):
+    Path("run").mkdir()
+    Path("run/0_lint.txt").write_text(step_log("All fine.", code=None))
+    result = job("triage", log="run")
+    assert causes(result) == []
+    assert result.reason == "No failed job was found."
+
+
+def test_bad_bytes_in_a_log_are_replaced(job):
+    Path("a.log").write_bytes(step_log("error: caf\xe9 is closed").encode("latin-1"))
+    assert job("triage", log="a.log").value("jobs")[0]["evidence"] == "error: caf\ufffd is closed"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_a_log_that_is_not_text_is_neither_an_outage_nor_a_pass(job, encoding):
+    Path("run").mkdir()
+    Path("run/0_outage.txt").write_text(step_log(PIP_503), encoding)
+    Path("run/1_passed.txt").write_text(step_log("All fine.", code=None), encoding)
+    result = job("triage", log="run")
+    assert causes(result) == [
+        ("run/0_outage.txt", "unread", "not-text"),
+        ("run/1_passed.txt", "unread", "not-text"),
+    ]
+    assert "Save it as UTF-8" in result.log
+
+    Path("failed.log").write_text(step_log(FAILED_TEST))
+    (compared,) = job("triage", log="failed.log", base_log="run/1_passed.txt").value("jobs")
+    assert compared["origin"] == "unknown"
+    assert "the base's log is not UTF-8 text" in compared["why"]

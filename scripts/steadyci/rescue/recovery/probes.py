@@ -21,7 +21,7 @@ class Probes:
         brev: BrevApi | None,
         github: GitHubApi,
         warn: Callable[[str], None],
-        external: Callable[[Outage], bool | None] = lambda _: None,
+        external: Callable[[Outage], bool | None],
     ) -> None:
         self._external = external
         self._warn = warn
@@ -32,10 +32,12 @@ class Probes:
         self._unblocked: dict[str, bool | None] = {}
 
     def refresh(self) -> None:
+        """Forget what the services said."""
         self._organizations = None
         self._catalogs.clear()
 
     def answers(self, outage: Outage) -> bool | None:
+        """Return whether the dependency is back, or None when there is no way to tell."""
         if outage.dependency is Dependency.MERGE_BLOCK:
             return self._merges_allowed(outage.probe.get("label"))
         if outage.dependency is Dependency.EXTERNAL:
@@ -57,7 +59,7 @@ class Probes:
 
     def _on_offer(self, brev: BrevApi, organizations: list[Organization], outage: Outage) -> bool | None:
         wanted = catalog.from_probe(outage.probe)
-        org = next((each.id for each in organizations if each.id == outage.probe.get("org")), None)
+        org = next((known.id for known in organizations if known.id == outage.probe.get("org")), None)
         if not wanted or not org:
             return None
         if org not in self._catalogs:

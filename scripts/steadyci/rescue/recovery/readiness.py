@@ -18,18 +18,18 @@ class Readiness(NamedTuple):
 
 def worth_probing(outages: Sequence[Outage]) -> list[Outage]:
     """Leave out the gate's copies of other jobs' outages, which come without a probe."""
-    repeats = {each.dependency for each in outages if each.probe}
+    repeats = {outage.dependency for outage in outages if outage.probe}
     # A gate that cannot tell which dependency was down says `upstream`, or in release 1.0.0 `cluster`.
-    if any(each.dependency not in _UNNAMED for each in outages):
+    if any(outage.dependency not in _UNNAMED for outage in outages):
         repeats |= _UNNAMED
-    return [each for each in outages if each.probe or each.dependency not in repeats]
+    return [outage for outage in outages if outage.probe or outage.dependency not in repeats]
 
 
 def readiness(
     outages: Sequence[Outage], answers: Callable[[Outage], bool | None], timer_left: float
 ) -> Readiness:
     """Every probe must answer, and if a dependency has none, the timer must have run out too."""
-    told = [(each.dependency.value, answers(each)) for each in worth_probing(outages)]
+    told = [(outage.dependency.value, answers(outage)) for outage in worth_probing(outages)]
 
     def names(answer: bool | None) -> list[str]:
         return sorted({name for name, said in told if said is answer})

@@ -1,45 +1,59 @@
 """The classifier: feed it a log or a script's output, then ask what ended it."""
 
-import itertools
+import functools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from steadyci.core import secrets
 from steadyci.core.text import one_line, shorten
 from steadyci.triage.classify import gpu_memory, matching, remembering
 from steadyci.triage.classify.ending import Ending, RuleMatch
-from steadyci.triage.classify.outage_lines import NEAR
+from steadyci.triage.classify.failed_job import LONGEST_EVIDENCE, FailedJob
+from steadyci.triage.classify.failure_lines import FailedOutput, FailureLines
+from steadyci.triage.classify.outage_lines import NEAR, OutageLines
 from steadyci.triage.classify.own_server import Surroundings
-from steadyci.triage.classify.rules import CHANGE, OUTAGE, LogRules, builtin
+from steadyci.triage.classify.rules import CHANGE, LogRules, Rule, builtin
 from steadyci.triage.logs.blocks import Block
-from steadyci.triage.logs.lines import FailedOutput, StepOutput, read_output
+from steadyci.triage.logs.lines import ERROR_MARK, StepOutput, read_output
 from steadyci.triage.logs.steps import LogStep, Period, Splitter
 
-LONGEST_EVIDENCE = 400
 MOST_OF_START = 8 * 1024 * 1024
 UNKNOWN = "unknown"  # The rule of a failure that no rule knows.
 _KILLED = (137, -9)  # SIGKILL, as a shell and as Python report it. It is how the kernel frees memory.
 
 
-class Judgement(NamedTuple):
-    """`evidence` is one line of the log with its tokens hidden, and `line` is its number, or 0 for none.
+class _ReadStep:
+    """A step's lines, which are decoded and matched once for all the questions about them."""
 
-    `dependency` is empty unless the cause is an outage. The evidence is untrusted text.
-    """
+    def __init__(self, raw: LogStep, rules: LogRules, script: list[str]) -> None:
+        self.raw = raw
+        self._rules = rules
+        printed = read_output(raw.output, raw.first_line)
+        above = raw.remembered or StepOutput([], [])
+        self.output = StepOutput(printed.lines, printed.script or above.script or script)
+        self.texts = [line.text for line in printed.lines]
+        self.failures = FailureLines(printed.lines, rules)
+        self.remembered = FailureLines(above.lines, rules)
 
-    cause: str
-    rule: str
-    dependency: str = ""
-    line: int = 0
-    evidence: str = ""
+    @functools.cached_property
+    def own_matches(self) -> dict[Rule, list[int]]:
+        """For each of a user's rules, the indexes of the lines that it matches."""
+        texts = [text.removeprefix(ERROR_MARK) for text in self.texts]
+        return dict(zip(self._rules.own, matching.match(self._rules.own, texts), strict=True))
 
-    @property
-    def is_outage(self) -> bool:
-        return self.cause == OUTAGE
+    def reported_exit_code(self) -> int | None:
+        for text in reversed(self.texts[-NEAR:]):
+            if found := self._rules.term("runner-exit").search(text):
+                return int(found[1])
+        return None
 
-    def describe(self) -> str:
-        """Return the rule and its evidence, for a message."""
-        return f"{self.dependency or self.cause}, by the rule {self.rule}: {self.evidence}"
+
+class _FailedSteps(NamedTuple):
+    """For an outage, all the `deciding` steps must be outages, and the `others` must show no real failure."""
+
+    deciding: Sequence[_ReadStep]
+    others: Sequence[_ReadStep]
 
 
 class Classifier:
@@ -47,7 +61,7 @@ class Classifier:
 
     `period` says when the failed step ran, and `script` what it ran, if that is known. `redact` hides the
     secrets that the caller knows, before the evidence is cut to length. Without `rules`, the built-in ones
-    are read when needed. Without `numbered`, feeding is quicker and the judgement has no line number.
+    are read when needed. Without `numbered`, feeding is quicker and the record has no line number.
     With `keeps_start`, `start` holds the log's first bytes, where a job installs what it needs.
     """
 
@@ -62,17 +76,19 @@ class Classifier:
         script: str = "",
         keeps_start: bool = False,
     ) -> None:
-        self._rules = rules
+        self._given_rules = rules
         self._period = period
         self._numbered = numbered
         self._redact = redact
         self._splitter = Splitter(whole_job=whole_job, period=period, numbered=numbered, sift=self._sift)
         self._script = script.splitlines()
         self._keeps_start = keeps_start
+        self._read_steps: list[_ReadStep] = []
         self.start = bytearray()
 
     def feed(self, data: bytes) -> None:
         """Take the next bytes, which may be cut anywhere."""
+        self._read_steps = []
         self._splitter.feed(data)
         if self._keeps_start:
             self.start += data[: MOST_OF_START - len(self.start)]
@@ -87,105 +103,116 @@ class Classifier:
         """Whether the job's log has steps, and marks none of them as failed."""
         return not self.has_failed_step and self._splitter.has_steps
 
-    def judge(self, exit_code: int | None = None, surroundings: Surroundings | None = None) -> Judgement:
+    def judge(self, exit_code: int | None = None, surroundings: Surroundings | None = None) -> FailedJob:
         """What ended the failed script or job. It raises `Failed` only when a user's pattern is too slow."""
-        deciding, others = self._sort(self._splitter.finish())
+        deciding, others = self._failed_steps()
         if exit_code in _KILLED:
-            return self._judgement(self._ending(deciding[0]).real_failure())._replace(rule="killed")
-        found = [self._ending(step, exit_code, surroundings).find() for step in deciding]
-        if real := next((each for each in found if not each.is_outage), None):
-            return self._judgement(real)
+            return replace(self._record(self._ending(deciding[0]).real_failure()), rule="killed")
+        endings = [self._ending(step, exit_code, surroundings).find() for step in deciding]
+        for ending in endings:
+            if not ending.is_outage:
+                return self._record(ending)
         # Without the steps' results, the outage may be in one that was allowed to fail. With them, a later
         # step ran in spite of the outage, and an exception in it most likely follows from that.
         for step in others:
-            if real := self._ending(step).lasting_failure(with_exceptions=not step.in_period):
-                return self._judgement(real)
-        return self._judgement(RuleMatch(None, None) if self._splitter.lost_a_step else found[0])
+            if real := self._ending(step).lasting_failure(with_exceptions=not step.raw.in_period):
+                return self._record(real)
+        if self._splitter.lost_a_step:
+            return FailedJob(CHANGE, UNKNOWN)
+        return self._record(endings[0])
 
-    def real_failure(self) -> Judgement | None:
+    def real_failure(self) -> FailedJob | None:
         """Return a real failure in the output so far, of a script that has not ended by itself."""
-        found = self._ending(self._splitter.finish()[0]).lasting_failure(with_exceptions=True)
-        return found and self._judgement(found)
+        found = self._ending(self._steps()[0]).lasting_failure(with_exceptions=True)
+        return self._record(found) if found else None
 
     def leftover(self) -> str:
         """Return the line on which a repeated script met what an earlier attempt left, if it ended so."""
-        found = self._ending(self._splitter.finish()[0]).met_leftovers()
-        return self._judgement(found).evidence if found else ""
+        found = self._ending(self._steps()[0]).met_leftovers()
+        return self._record(found).evidence if found else ""
 
     def allowed_errors(self) -> list[str]:
         """Return the errors of the steps that were allowed to fail, before the first that failed the job."""
-        steps = self._splitter.finish()
-        deciding, others = self._sort(steps)
-        if not (deciding[0].in_period and self.judge().is_outage):
+        deciding, others = self._failed_steps()
+        first = deciding[0].raw
+        if not (first.in_period and self.judge().is_outage):
             return []
-        earlier = (step for step in steps if step.place < deciding[0].place and step not in others)
-        texts = (line.text for step in earlier for line in read_output(step.output, 1).lines)
-        return [text.removeprefix("##[error]") for text in texts if text.startswith("##[error]")]
+        errors = []
+        for step in self._steps():
+            if step.raw.place < first.place and step not in others:
+                errors += [text for text in step.texts if text.startswith(ERROR_MARK)]
+        return [text.removeprefix(ERROR_MARK) for text in errors]
 
     def failed_outputs(self) -> Iterator[FailedOutput]:
         """Yield what each step printed that failed the job, or failed after it."""
-        is_, splitter = builtin().is_, self._splitter
-        for step in itertools.chain(*self._sort(splitter.finish())):
-            lines, above = (
-                read_output(step.output, step.first_line).lines,
-                step.remembered or StepOutput([], []),
-            )
-            texts = [line.text for line in lines]
-            lacks_header = not splitter.has_steps and is_("runner-exit", *texts[-NEAR:])
-            began = not step.marked and (
-                splitter.has_steps
-                or ("test session starts" in "".join(texts) and not is_("failed-count", *texts))
-            )
-            yield FailedOutput(
-                [*above.lines, *lines], bool(above.lines) or lacks_header, began or splitter.lost_a_step
-            )
+        deciding, others = self._failed_steps()
+        for step in (*deciding, *others):
+            cut_at_start = bool(step.remembered.lines) or self._lacks_header(step)
+            cut_at_end = self._stops_early(step) or self._splitter.lost_a_step
+            yield FailedOutput(step.remembered, step.failures, cut_at_start, cut_at_end)
 
-    def _sort(self, steps: Sequence[LogStep]) -> tuple[Sequence[LogStep], Sequence[LogStep]]:
-        """Return the steps that must all be outages, and the others, which must show no real failure.
+    @property
+    def _rules(self) -> LogRules:
+        return self._given_rules or builtin()
 
-        GitHub's list says which step failed first. Where that step has inner ones, any may have failed it.
-        """
-        period, listed = self._period, [step for step in steps if step.in_period]
+    def _steps(self) -> list[_ReadStep]:
+        if not self._read_steps:
+            self._read_steps = [_ReadStep(raw, self._rules, self._script) for raw in self._splitter.finish()]
+        return self._read_steps
+
+    def _failed_steps(self) -> _FailedSteps:
+        """GitHub's list says which step failed first. Where that has inner steps, any may have failed it."""
+        steps, period = self._steps(), self._period
+        listed = [step for step in steps if step.raw.in_period]
         if not (period and listed):
-            first = next((step for step in steps if step.certain), steps[0])
-            return [first], [step for step in steps if step is not first]
-        by_time = [step for step in listed if (period.start, period.rank) <= step.place < period.until]
-        own = by_time or (listed[:1] if len(listed) == period.failures else listed)
-        deciding = [step for step in own if step.certain] or own
-        return deciding, [step for step in listed if step not in deciding and step.place >= own[0].place]
+            first = next((step for step in steps if step.raw.certain), steps[0])
+            return _FailedSteps([first], [step for step in steps if step is not first])
+        candidates = [step for step in listed if period.first_place <= step.raw.place < period.until]
+        if not candidates:
+            candidates = listed[:1] if len(listed) == period.failures else listed
+        deciding = [step for step in candidates if step.raw.certain] or candidates
+        began = candidates[0].raw.place
+        others = [step for step in listed if step not in deciding and step.raw.place >= began]
+        return _FailedSteps(deciding, others)
+
+    def _lacks_header(self, step: _ReadStep) -> bool:
+        return not self._splitter.has_steps and self._rules.is_("runner-exit", *step.texts[-NEAR:])
+
+    def _stops_early(self, step: _ReadStep) -> bool:
+        """Return whether the log shows that the step, or pytest in it, began and did not end."""
+        if step.raw.marked:
+            return False
+        if self._splitter.has_steps:
+            return True
+        has_session = any("test session starts" in text for text in step.texts)
+        return has_session and not self._rules.is_("failed-count", *step.texts)
 
     def _sift(self, known: StepOutput | None, block: Block, first_line: int) -> StepOutput:
-        return remembering.sift(self._rules or builtin(), known, block, first_line)
+        return remembering.sift(self._rules, known, block, first_line)
 
     def _ending(
-        self, step: LogStep, exit_code: int | None = None, surroundings: Surroundings | None = None
+        self, step: _ReadStep, exit_code: int | None = None, surroundings: Surroundings | None = None
     ) -> Ending:
-        rules, (lines, script) = self._rules or builtin(), read_output(step.output, step.first_line)
-        remembered = step.remembered or StepOutput([], [])
-        texts = [line.text for line in lines]
-        found = matching.match(rules.own, [text.removeprefix("##[error]") for text in texts])
-        said = (
-            int(each[1]) for each in map(rules.term("runner-exit").search, reversed(texts[-NEAR:])) if each
+        has_ended = (
+            exit_code is not None
+            or step.raw.marked
+            or self._period is not None
+            or self._rules.is_("exit-code", *step.texts[-NEAR:])
         )
-        ended = exit_code is not None or step.marked or self._period or rules.is_("exit-code", *texts[-NEAR:])
         return Ending(
-            StepOutput(lines, script or remembered.script or self._script),
-            rules,
-            dict(zip(rules.own, found, strict=True)),
-            cut_short=not ended,
-            exit_code=next(said, None) if exit_code is None else exit_code,
-            remembered=remembered.lines,
-            surroundings=surroundings,
+            OutageLines(step.output, self._rules, step.own_matches, surroundings),
+            step.failures,
+            step.remembered.lines,
+            exit_code=step.reported_exit_code() if exit_code is None else exit_code,
+            cut_short=not has_ended,
         )
 
-    def _judgement(self, finding: RuleMatch) -> Judgement:
-        rule, line = finding
-        text = secrets.hide_in(self._redact(line.text)).removeprefix("##[error]") if line else ""
+    def _record(self, found: RuleMatch) -> FailedJob:
+        rule, line = found
+        record = FailedJob(rule.cause, rule.name, rule.dependency) if rule else FailedJob(CHANGE, UNKNOWN)
+        if line is None:
+            return record
+        text = secrets.hide_in(self._redact(line.text)).removeprefix(ERROR_MARK)
         remark = gpu_memory.held_by_others(text)
-        return Judgement(
-            rule.cause if rule else CHANGE,
-            rule.name if rule else UNKNOWN,
-            rule.dependency if rule else "",
-            line.number if line and self._numbered else 0,
-            shorten(one_line(text), LONGEST_EVIDENCE - len(remark)) + remark,
-        )
+        evidence = shorten(one_line(text), LONGEST_EVIDENCE - len(remark)) + remark
+        return replace(record, line=line.number if self._numbered else 0, evidence=evidence)

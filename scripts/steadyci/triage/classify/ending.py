@@ -5,16 +5,16 @@ code that agrees, and no real failure anywhere in the step. Everything else is t
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from steadyci.triage.classify import exceptions, failed_tests
 from steadyci.triage.classify.exceptions import Uncaught
-from steadyci.triage.classify.outage_lines import NEAR, OutageLines
-from steadyci.triage.classify.own_server import Surroundings
+from steadyci.triage.classify.failure_lines import FailureLines
+from steadyci.triage.classify.outage_lines import NEAR, OutageLine, OutageLines
 from steadyci.triage.classify.remembering import is_test_progress
-from steadyci.triage.classify.rules import CHANGE, OUTAGE, LogRules, Rule, compiled
-from steadyci.triage.logs.lines import Line, StepOutput
+from steadyci.triage.classify.rules import CHANGE, OUTAGE, Rule, compiled
+from steadyci.triage.logs.lines import Line
 
 REACH = 300  # How many lines before a step's end an outage may stand.
 MOST_OTHER_LINES = 6  # More ordinary output than this after an error shows that the step went on.
@@ -35,7 +35,7 @@ class RuleMatch(NamedTuple):
 
 
 class Ending:
-    """`own` holds, for each of a user's rules, the indexes of the lines that it matches.
+    """`outages` and `failures` are the two views of the step's lines.
 
     `remembered` are real failures from further up. `cut_short` says that the lines stop before the step did.
     A warning at their end then counts, because the program was still failing when it was last heard.
@@ -43,31 +43,32 @@ class Ending:
 
     def __init__(
         self,
-        output: StepOutput,
-        rules: LogRules,
-        own: Mapping[Rule, Sequence[int]],
+        outages: OutageLines,
+        failures: FailureLines,
+        remembered: Sequence[Line],
         *,
-        cut_short: bool = False,
-        exit_code: int | None = None,
-        remembered: Sequence[Line] = (),
-        surroundings: Surroundings | None = None,
+        exit_code: int | None,
+        cut_short: bool,
     ) -> None:
-        self._lines, self._script = output
-        self._outages = OutageLines(output, rules, own, surroundings)
-        self._texts = self._outages.texts
-        self._rules = rules
-        self._is = rules.is_
-        self._own = own
-        self._cut_short = cut_short
-        self._exit_code = exit_code
+        self._outages = outages
+        self._failures = failures
         self._remembered = remembered
+        self._exit_code = exit_code
+        self._cut_short = cut_short
+        self._lines = failures.lines
+        self._texts = outages.texts
+        self._script = outages.script
+        self._rules = outages.rules
+        self._is = outages.rules.is_
         self._outlived: set[str] = set()  # Errors of an outage after which the step went on.
 
     def find(self) -> RuleMatch:
-        outage = self._last_outage()
-        real = outage and (self._overruling(*outage) or self._against_exit_code(*outage))
-        if outage and not real:
-            return RuleMatch(outage[0], self._lines[outage[1]])
+        real = None
+        if outage := self._last_outage():
+            rule, index = outage
+            real = self._overruling(rule, index) or self._against_exit_code(rule, index)
+            if not real:
+                return RuleMatch(rule, self._lines[index])
         return self._outage_in_every_test() or real or self.real_failure()
 
     def real_failure(self) -> RuleMatch:
@@ -76,12 +77,10 @@ class Ending:
             start = max(0, len(self._texts) - rule.within) if rule.within else 0
             if line := self._search(rule, range(start, len(self._texts)), quoting=True):
                 return RuleMatch(rule, line)
-        telling = (
-            line
-            for line in reversed(self._lines)
-            if not self._is("closing", line.text) and not self._is("frame", line.text)
-        )
-        return RuleMatch(None, next(telling, self._lines[-1] if self._lines else None))
+        for line in reversed(self._lines):
+            if not self._is("closing", line.text) and not self._is("frame", line.text):
+                return RuleMatch(None, line)
+        return RuleMatch(None, self._lines[-1] if self._lines else None)
 
     def lasting_failure(self, *, with_exceptions: bool) -> RuleMatch | None:
         """Return a failure that counts even if an outage ended another step of the job."""
@@ -100,7 +99,7 @@ class Ending:
                 break
         return None
 
-    def _last_outage(self) -> tuple[Rule, int] | None:
+    def _last_outage(self) -> OutageLine | None:
         """Walk back from the end, and collect the lines that are not the aftermath of an error."""
         others: list[str] = []
         wrapping = self._wrapping()
@@ -109,7 +108,7 @@ class Ending:
             at_end = len(others) <= NEAR + MOST_OTHER_LINES
             for rule in self._outages.rules_at(index, at_end=at_end, warnings=self._cut_short and not others):
                 if rule.scope != "end" or self._ended_by(rule, index, others):
-                    return rule, index
+                    return OutageLine(rule, index)
                 if not self._is("error", *others):
                     self._outlived.add(self._texts[index])
             if self._outages.is_lasting(index) and not others:
@@ -159,38 +158,37 @@ class Ending:
     def _overruling(self, outage: Rule, index: int) -> RuleMatch | None:
         """Return a sign of a real failure that counts for more than the outage on line `index`."""
         end, declared = len(self._texts), outage.scope == "declared"
-        if found := self._standing(
-            range(index + 1 if declared else 0, end), () if declared else self._remembered
-        ):
+        if declared:
+            found = self._standing(range(index + 1, end), remembered=())
+        else:
+            found = self._standing(range(end), self._remembered)
+        if found:
             return found
         if self._is("driver-mismatch", self._texts[index]) and self._is(
             "driver-changed", *self._script, *self._texts[:index]
         ):
             return self._named(self._lines[index], "error")
-        later = range(index + 1 if declared or outage.file else index, end)
+        first_later = index + 1 if declared or outage.file else index
         for rule in self._changes():
-            if rule.overrules == "earlier" and (line := self._search(rule, later)):
+            if rule.overrules == "earlier" and (line := self._search(rule, range(first_later, end))):
                 return RuleMatch(rule, line)
-        for each in () if declared else exceptions.find(self._outages):
-            if not self._is_explained(each, outage, index):
-                return self._named(self._lines[each.line], "exception")
+        if declared:
+            return None
+        for uncaught in exceptions.find(self._outages):
+            if not self._is_explained(uncaught, outage, index):
+                return self._named(self._lines[uncaught.line], "exception")
         return None
 
-    def _is_explained(self, each: Uncaught, outage: Rule, index: int) -> bool:
+    def _is_explained(self, uncaught: Uncaught, outage: Rule, index: int) -> bool:
         """An exception after the outage is its aftermath, unless the rule says which ones it can cause."""
-        text = self._texts[each.line]
+        text = self._texts[uncaught.line]
         if self._is("own-error", text):
             return False
         if outage.explains:
-            return bool(compiled(outage.explains).search(text)) or exceptions.is_from_outage(
-                each, self._outages
-            )
-        # An earlier attempt may have ended in the same way as the last.
-        return (
-            each.last >= index
-            or text in self._texts[index:]
-            or exceptions.is_from_outage(each, self._outages)
-        )
+            follows = bool(compiled(outage.explains).search(text))
+        else:  # An earlier attempt may have ended in the same way as the last.
+            follows = uncaught.last >= index or text in self._texts[index:]
+        return follows or exceptions.is_from_outage(uncaught, self._outages)
 
     def _standing(
         self, indexes: range, remembered: Sequence[Line], *, with_exceptions: bool = False
@@ -199,9 +197,10 @@ class Ending:
         for rule in self._changes():
             if rule.overrules == "all" and (line := self._search(rule, indexes)):
                 return RuleMatch(rule, line)
-        for each in exceptions.find(self._outages) if with_exceptions else ():
-            if each.line in indexes and not exceptions.is_from_outage(each, self._outages):
-                return self._named(self._lines[each.line], "exception")
+        if with_exceptions:
+            for uncaught in exceptions.find(self._outages):
+                if uncaught.line in indexes and not exceptions.is_from_outage(uncaught, self._outages):
+                    return self._named(self._lines[uncaught.line], "exception")
         return self._named(remembered[-1], "exception") if remembered else None
 
     def _against_exit_code(self, outage: Rule, index: int) -> RuleMatch | None:
@@ -214,31 +213,32 @@ class Ending:
             return RuleMatch(self._rule("crash"), before[-1] if before else None)
         if not outage.program:
             return None
-        calls = [text for text in self._script if compiled(outage.program).search(text)]
-        # A wrapper, such as make or tar, has a code of its own, and says so.
-        wrapped = any(not self._is("runner-exit", text) for text in self._texts[index + 1 :])
-        is_own = code in outage.exits and code != 1
         complaints = [line for line in before if self._is_complaint(line, outage)]
-        if (
-            (
-                calls
-                and all(
-                    self._is("in-trap", text) or (self._is("forgiven", text) and not is_own) for text in calls
-                )
-            )
-            or (code != 1 and not is_own and not wrapped)
-            or (complaints and (code not in outage.exits or self._is("in-trap", *self._script)))
-        ):
-            return self._named(complaints[-1], "error") if complaints else RuleMatch(None, self._lines[-1])
-        return None
+        is_programs_code = code in outage.exits and code != 1
+        # A wrapper, such as make or tar, has a code of its own, and says so.
+        is_wrapped = any(not self._is("runner-exit", text) for text in self._texts[index + 1 :])
+        is_others_code = code != 1 and not is_programs_code and not is_wrapped
+        complaint_fits = bool(complaints) and (code not in outage.exits or self._is("in-trap", *self._script))
+        if not (self._is_only_aside(outage, is_programs_code) or is_others_code or complaint_fits):
+            return None
+        return self._named(complaints[-1], "error") if complaints else RuleMatch(None, self._lines[-1])
+
+    def _is_only_aside(self, outage: Rule, is_programs_code: bool) -> bool:
+        """Return whether the script calls the outage's program only in a trap, or forgives its failure."""
+        calls = [text for text in self._script if compiled(outage.program).search(text)]
+        deciding = [call for call in calls if not self._is("in-trap", call)]
+        if not is_programs_code:
+            deciding = [call for call in deciding if not self._is("forgiven", call)]
+        return bool(calls) and not deciding
 
     def _is_complaint(self, line: Line, outage: Rule) -> bool:
         """Return whether the line is an error that has nothing to do with the outage."""
-        kinds = ("transient", "aftermath", "warning", "harmless", "quoted")
-        of_program = any(compiled(each).search(line.text) for each in (outage.near, outage.also) if each)
-        return (
-            self._is("error", line.text) and not of_program and not any(self._is(k, line.text) for k in kinds)
-        )
+        if not self._is("error", line.text):
+            return False
+        if any(compiled(pattern).search(line.text) for pattern in (outage.near, outage.also) if pattern):
+            return False
+        terms = ("transient", "aftermath", "warning", "harmless", "quoted")
+        return not any(self._is(term, line.text) for term in terms)
 
     def _outage_in_every_test(self) -> RuleMatch | None:
         """Failed tests are an outage only when one ended each of them, and nothing else failed."""
@@ -249,10 +249,10 @@ class Ending:
         if self._standing(range(tests.start), earlier, with_exceptions=True):
             return None
         came_last = all(map(self._is_aftermath, range(tests.stop, len(self._texts))))
-        return RuleMatch(found[0], self._lines[found[1]]) if came_last else None
+        return RuleMatch(found.rule, self._lines[found.position]) if came_last else None
 
     def _changes(self) -> list[Rule]:
-        return [*(rule for rule in self._own if rule.cause == CHANGE), *self._rules.changes]
+        return [*(rule for rule in self._outages.own if rule.cause == CHANGE), *self._rules.changes]
 
     def _rule(self, name: str) -> Rule | None:
         """A user's file may have disabled it."""
@@ -260,27 +260,25 @@ class Ending:
 
     def _named(self, line: Line, otherwise: str) -> RuleMatch:
         """Give a line that shows a real failure the first rule that knows it."""
-        known = (
-            rule for rule in self._rules.changes if rule.overrules != "nothing" and rule.matches(line.text)
-        )
-        return RuleMatch(next(known, None) or self._rule(otherwise), line)
+        alone = FailureLines([line], self._rules)
+        for rule in self._rules.changes:
+            if rule.overrules != "nothing" and alone.sightings(rule):
+                return RuleMatch(rule, line)
+        return RuleMatch(self._rule(otherwise), line)
 
     def _search(self, rule: Rule, indexes: range, *, quoting: bool = False) -> Line | None:
-        if rule in self._own:
-            return next((self._lines[index] for index in self._own[rule] if index in indexes), None)
-        search = compiled("|".join(rule.patterns)).search
-        for index in reversed(indexes) if rule.quote == "last" else indexes:
-            text = self._texts[index]
-            if (
-                search(text)
-                and not self._is("harmless", text)
-                and not (quoting and self._is_vague(rule, text))
-            ):
-                return self._lines[index]
+        if rule.file:
+            return next((self._lines[index] for index in self._outages.own[rule] if index in indexes), None)
+        sightings = self._failures.sightings(rule, indexes.start)
+        if rule.quote == "last":
+            sightings.reverse()
+        for seen in sightings:
+            if seen.position in indexes and not (quoting and self._is_vague(rule, seen.line.text)):
+                return seen.line
         return None
 
     def _is_vague(self, rule: Rule, text: str) -> bool:
         """An exit code says little, unless it shows a memory kill. A fault that passed says nothing."""
-        if rule.overrules == "nothing" and text in self._outlived:
+        if rule.overrules == "nothing" and (text in self._outlived or self._is("no-message", text)):
             return True
         return not rule.by_exit_code and (self._is("closing", text) or self._is("frame", text))

@@ -41,15 +41,15 @@ def find(lines: OutageLines) -> list[Uncaught]:
     return found
 
 
-def is_from_outage(each: Uncaught, lines: OutageLines) -> bool:
+def is_from_outage(uncaught: Uncaught, lines: OutageLines) -> bool:
     """Its own lines must show the outage. One that only reports an exit code has its cause just above it."""
     texts, is_ = lines.texts, lines.rules.is_
-    if is_("own-error", texts[each.line]):
+    if is_("own-error", texts[uncaught.line]):
         return False
-    first = max(0, each.first - NEAR) if is_("child-failed", texts[each.line]) else each.first
-    after = range(each.last + 1, min(len(texts), each.last + 1 + _MESSAGE_LINES))
+    first = max(0, uncaught.first - NEAR) if is_("child-failed", texts[uncaught.line]) else uncaught.first
+    after = range(uncaught.last + 1, min(len(texts), uncaught.last + 1 + _MESSAGE_LINES))
     message = itertools.takewhile(lambda index: texts[index][:1].isspace(), after)
-    return lines.has_outage([*range(first, each.last + 1), *message])
+    return lines.has_outage([*range(first, uncaught.last + 1), *message])
 
 
 def _end_of_traceback(texts: Sequence[str], start: int) -> int:

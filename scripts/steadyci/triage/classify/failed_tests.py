@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from steadyci.triage.classify.outage_lines import OutageLines
-from steadyci.triage.classify.rules import CHANGE, Rule
+from steadyci.triage.classify.outage_lines import OutageLine, OutageLines
+from steadyci.triage.classify.rules import CHANGE
 
 
-def outage_in_all(lines: OutageLines) -> tuple[Rule, int] | None:
+def outage_in_all(lines: OutageLines) -> OutageLine | None:
     """Return the last such outage and its line. Only a rule that has `in-tests` counts."""
     if any(indexes for rule, indexes in lines.own.items() if rule.cause == CHANGE):
         return None
@@ -32,15 +32,21 @@ def _reports(lines: OutageLines) -> Iterator[list[int]]:
     texts, is_ = lines.texts, lines.rules.is_
     starts = [index for index, text in enumerate(texts) if is_("test-heading", text)]
     for start, end in zip(starts, [*starts[1:], len(texts)], strict=False):
+        if texts[start].startswith("FAIL: "):  # This is unittest's word for a failed assertion.
+            yield []
+            continue
         inside = itertools.takewhile(
             lambda index: not is_("test-report-end", texts[index]), range(start + 1, end)
         )
         yield [index for index in inside if is_("exception", texts[index])]
 
 
-def _outage_in(report: Sequence[int], lines: OutageLines) -> tuple[Rule, int] | None:
+def _outage_in(report: Sequence[int], lines: OutageLines) -> OutageLine | None:
     texts = [lines.texts[index] for index in report]
     if lines.rules.is_("assertion", *texts) or lines.rules.is_("own-error", *texts[-1:]):
         return None
-    found = ((rule, index) for index in reversed(report) for rule in lines.rules_at(index) if rule.in_tests)
-    return next(found, None)
+    for index in reversed(report):
+        for rule in lines.rules_at(index):
+            if rule.in_tests:
+                return OutageLine(rule, index)
+    return None

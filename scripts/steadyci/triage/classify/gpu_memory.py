@@ -24,11 +24,11 @@ def held_by_others(text: str) -> str:
     own = _size(rf"this process has {_SIZE}", text)
     if own is None:
         # In a container PyTorch does not know its own id, and lists itself too.
-        itself = next((each for each in others if allocated is not None and each[0] >= allocated), None)
-        if not itself:
+        large_enough = [(size, pid) for size, pid in others if allocated is not None and size >= allocated]
+        if not large_enough:
             return ""
-        others.remove(itself)
-        own = itself[0]
+        own, own_pid = large_enough[0]
+        others.remove((own, own_pid))
     held = sum(size for size, _ in others)
     # The processes of other containers may not be listed, and then only the sum shows them.
     unlisted = (_size(rf"total capaci?ty of {_SIZE}", text) or 0) - free - own - held

@@ -1,12 +1,20 @@
 """Tells which outage rules hold for a line, given the lines around it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from steadyci.triage.classify.own_server import OwnServer, Surroundings
 from steadyci.triage.classify.rules import OUTAGE, LogRules, Rule, compiled
 from steadyci.triage.logs.lines import StepOutput
 
 NEAR = 12  # How far from a symptom the program's own signature may stand.
+
+
+class OutageLine(NamedTuple):
+    """The rule calls the line at this position an outage."""
+
+    rule: Rule
+    position: int
 
 
 class OutageLines:
@@ -20,6 +28,7 @@ class OutageLines:
         surroundings: Surroundings | None = None,
     ) -> None:
         self.texts = [line.text for line in output.lines]
+        self.script = output.script
         self.rules = rules
         self.own = own
         self._own_server = OwnServer(self.texts, output.script, rules, surroundings)
@@ -28,21 +37,18 @@ class OutageLines:
         """Yield the rules that call a line an outage, the most fitting first."""
         text = self.texts[index]
         yield from (rule for rule, indexes in self.own.items() if rule.cause == OUTAGE and index in indexes)
-        rules = [
-            rule
-            for rule in self.rules.outages
-            if (at_end or rule.scope != "end")
-            and rule.matches(text)
-            and self._may_count(rule, index, warnings)
+        matching = [
+            rule for rule in self.rules.outages if (at_end or rule.scope != "end") and rule.matches(text)
         ]
+        if not matching:
+            return
         # The program whose signature is closest printed the line. Rules for any program come last.
-        for reach in (0, 2) if rules and self.rules.is_("local", text) else (0, 2, NEAR):
-            yield from (
-                rule for rule in rules if not rule.remote_only and self._has_signature(rule, index, reach)
-            )
-        yield from (
-            rule for rule in rules if rule.remote_only and self._has_signature(rule, index, NEAR // 2)
-        )
+        reaches = (0, 2) if self.rules.is_("local", text) else (0, 2, NEAR)
+        tries = [(rule, reach) for reach in reaches for rule in matching if not rule.remote_only]
+        tries += [(rule, NEAR // 2) for rule in matching if rule.remote_only]
+        for rule, reach in tries:
+            if self._has_signature(rule, index, reach) and self._may_count(rule, index, warnings):
+                yield rule
 
     def has_outage(self, indexes: Iterable[int]) -> bool:
         return any(any(self.rules_at(index)) for index in indexes)
@@ -75,7 +81,9 @@ class OutageLines:
         if rule.remote_only and self._may_be_own_server(index):
             return False
         if rule.remote_only or is_("no-connection", text):
-            reach = 0 if is_("address", text) else NEAR if rule.remote_only else 3
+            if is_("address", text):
+                return not is_("local", text)
+            reach = NEAR if rule.remote_only else 3
             return not is_("local", *self._around(index, reach))
         return True
 

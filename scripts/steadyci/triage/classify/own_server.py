@@ -4,7 +4,7 @@ curl's "returned error: 500" names no host, so the evidence lies around it. In d
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from steadyci.triage.classify.rules import LogRules, Rule, compiled
@@ -13,12 +13,12 @@ from steadyci.triage.classify.rules import LogRules, Rule, compiled
 class Surroundings(NamedTuple):
     """What is known beside a script's text and its output, on the machine where it ran.
 
-    `called` holds the lines of the files that it runs. `has_server` says that a server of the job's was
-    listening when it failed.
+    `called` holds the lines of the files that it runs. `has_server` looks for a server of the job's that
+    is listening, which means reading every process.
     """
 
     called: Sequence[str] = ()
-    has_server: bool = False
+    has_server: Callable[[], bool] | None = None
 
 
 class OwnServer:
@@ -54,8 +54,10 @@ class OwnServer:
     @functools.cached_property
     def is_running(self) -> bool:
         """Whether the job is known to have started a server."""
-        is_listening = self._surroundings is not None and self._surroundings.has_server
-        return is_listening or self._is("serving", *self._texts)
+        if self._is("serving", *self._texts):
+            return True
+        has_server = self._surroundings.has_server if self._surroundings else None
+        return has_server is not None and has_server()
 
     def _shows_request(self, text: str, rule: Rule) -> bool:
         """A request shows in Wget's output, in a shell's trace, and in the step of an image's build."""

@@ -1,26 +1,45 @@
 """The rules: ours, from `builtin/`, and those of a user's file."""
 
 import functools
-import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-# `retry` must work while the package index is down, when PyYAML cannot be installed. So it reads this copy
-# of the YAML files beside it, which tools/pack_rules.py writes.
-PACKED = os.path.join(os.path.dirname(__file__), "builtin", "packed.json")
+from steadyci.core import plain_yaml
+
+FOLDER = os.path.join(os.path.dirname(__file__), "builtin")
 OUTAGE, CHANGE, UNREAD = "outage", "change", "unread"
 
+# The kinds of failure that a format can name. If several formats fit a line, the earlier kind wins.
+TEST, COMPILER, LINT, EXCEPTION = NAMED = "test", "compiler", "lint", "exception"
+# A program that we do not know is described by its error lines, and by the other lines at its end.
+ERROR, OUTPUT = "error", "output"
 
-@dataclass(frozen=True, eq=False)
-class Rule:
-    """One kind of error line. The files in `builtin/` explain the fields."""
+# Only people and tests read these keys, so their values may be any YAML.
+_FOR_PEOPLE = re.compile(r"^( +)(?:source|example|near-miss|summary):.*\n(?:\1 .*\n)*", re.MULTILINE)
+
+
+class FailureFormat(NamedTuple):
+    """One way in which programs print a real failure. builtin/failures.yml explains the fields."""
+
+    pattern: str
+    kind: str = ""
+    counts: str = ""
+    followed_by: str = ""
+    under: str = ""
+
+
+class Rule(NamedTuple):
+    """One kind of error line. The files in `builtin/` explain the fields.
+
+    Our rules for real failures have `formats`, and all other rules have `patterns`.
+    """
 
     name: str
     cause: str
-    patterns: tuple[str, ...]
+    patterns: tuple[str, ...] = ()
+    formats: tuple[FailureFormat, ...] = ()
     dependency: str = ""
     also: str = ""
     near: str = ""
@@ -32,7 +51,7 @@ class Rule:
     any_host: bool = False
     explains: str = ""
     program: str = ""
-    exits: Sequence[int] = ()
+    exits: tuple[int, ...] = ()
     overrules: str = "nothing"
     by_exit_code: bool = False
     quote: str = "first"
@@ -47,8 +66,7 @@ class Rule:
         return any(_found(pattern, text) for pattern in self.patterns)
 
 
-@dataclass(frozen=True)
-class LogRules:
+class LogRules(NamedTuple):
     """`own` holds a user's rules, which come before ours."""
 
     outages: Sequence[Rule]
@@ -77,29 +95,60 @@ def _found(pattern: str, text: str) -> bool:
     return compiled(pattern).search(text) is not None
 
 
+def read_table(folder: str, name: str) -> Any:
+    """Read one of our own YAML files, with every value as text.
+
+    `retry` must work while the package index is down, when PyYAML cannot be installed.
+    """
+    with open(os.path.join(folder, name), encoding="utf-8") as file:
+        return plain_yaml.parse(_FOR_PEOPLE.sub("", file.read()))
+
+
 @functools.cache
 def builtin() -> LogRules:
-    with open(PACKED, "rb") as file:
-        packed = json.load(file)
     terms: dict[str, str] = {}
-    for name, parts in packed["terms"].items():
+    for name, parts in read_table(FOLDER, "terms.yml")["terms"].items():
         terms[name] = _expand(parts, terms)
-    outages, changes = (
-        [_rule(entry, cause, terms) for entry in packed[f"{cause}s"]] for cause in (OUTAGE, CHANGE)
-    )
-    return LogRules(outages, changes, terms, packed["cues"])
+    failures = read_table(FOLDER, "failures.yml")
+    for name in ("details", "generic"):
+        terms[name] = _expand(failures[name], terms)
+    outages = [_rule(entry, OUTAGE, terms) for entry in read_table(FOLDER, "outages.yml")["rules"]]
+    changes = [_rule(entry, CHANGE, terms) for entry in failures["rules"]]
+    return LogRules(outages, changes, terms, failures["cues"])
 
 
 def _rule(entry: Mapping[str, Any], cause: str, terms: Mapping[str, str]) -> Rule:
-    values = {key.replace("-", "_"): value for key, value in entry.items()}
-    for key in {"also", "near", "explains"} & set(values):
-        values[key] = _expand(values[key], terms)
-    parts = values.pop("pattern")
-    patterns = tuple(_expand(part, terms) for part in ([parts] if isinstance(parts, str) else parts))
-    return Rule(cause=cause, patterns=patterns, **values)
+    values: dict[str, Any] = {}
+    for key, value in entry.items():
+        field = key.replace("-", "_")
+        if key == "pattern":
+            values["patterns"] = tuple(_expand(part, terms) for part in _as_list(value))
+        elif key == "formats":
+            values[field] = tuple(_format(row, terms) for row in value)
+        elif key in ("also", "near", "explains"):
+            values[field] = _expand(value, terms)
+        elif key == "exits":
+            values[field] = tuple(map(int, value))
+        elif key == "within":
+            values[field] = int(value)
+        elif value in ("true", "false"):
+            values[field] = value == "true"
+        else:
+            values[field] = value
+    return Rule(cause=cause, **values)
+
+
+def _format(row: Mapping[str, Any], terms: Mapping[str, str]) -> FailureFormat:
+    values = {key.replace("-", "_"): value for key, value in row.items()}
+    values["pattern"] = _expand(row["pattern"], terms)
+    return FailureFormat(**values)
 
 
 def _expand(parts: str | Sequence[str], terms: Mapping[str, str]) -> str:
     """A list means any of its patterns, and `{name}` stands for a term."""
-    pattern = parts if isinstance(parts, str) else "|".join(parts)
+    pattern = "|".join(_as_list(parts))
     return re.sub(r"\{([a-z][a-z-]+)\}", lambda found: f"(?:{terms[found[1]]})", pattern)
+
+
+def _as_list(parts: str | Sequence[str]) -> Sequence[str]:
+    return [parts] if isinstance(parts, str) else parts

@@ -55,9 +55,8 @@ def parse(data: bytes, path: str) -> LogRules:
             own.append(_rule(entry, taken))
             _check_examples(entry, own[-1])
     faults.raise_any()
-    outages, changes = (
-        [rule for rule in group if rule.name not in disabled] for group in (ours.outages, ours.changes)
-    )
+    outages = [rule for rule in ours.outages if rule.name not in disabled]
+    changes = [rule for rule in ours.changes if rule.name not in disabled]
     return LogRules(outages, changes, ours.terms, ours.cues, own)
 
 

@@ -1,1 +1,1 @@
-"""What failed in a job, and what other runs say about that."""
+"""Fetches failed jobs, and finds what failed in each and what other runs say about that."""

@@ -5,16 +5,15 @@ from typing import Any
 from urllib.parse import quote
 
 from steadyci.core.errors import Failed, Refused
-from steadyci.core.timestamps import format_timestamp, parse_timestamp
+from steadyci.core.timestamps import format_timestamp
 from steadyci.github.api import Denied
 from steadyci.github.model import Run
+from steadyci.github.pulls import Pull, Pulls
 from steadyci.triage.history import trust
 from steadyci.triage.history.reader import Reader
-from steadyci.triage.history.records import Pull, RunRecord
+from steadyci.triage.history.records import RunRecord
 
-PULL_EVENTS = ("pull_request", "pull_request_target")
 _BRANCHES_LAST = 86400
-_NEEDS = "pull-requests: read"
 
 
 class Branches:
@@ -22,6 +21,7 @@ class Branches:
         self._reader = reader
         self._api = reader.api
         self._history = reader.history
+        self._pulls = Pulls(reader.api, reader.history.pulls)
         self._runs: dict[int, Run] = {}
         self._asked: set[tuple[str, ...]] = set()
         self.listed_since = float("inf")  # A survey has listed every run that was created since then.
@@ -44,39 +44,24 @@ class Branches:
     def read_pulls(self, pages: int = 1) -> None:
         """Read the pull requests that changed last. Without them, merged work is no evidence."""
         trusted = self.trusted()
-        for number in range(1, pages + 1):
-            if self._is_new("pulls", str(number)) and not self._pulls(
-                sort="updated", direction="desc", page=number
-            ):
-                self._asked.update(("pulls", str(later)) for later in range(number, pages + 1))
+        self._pulls.read_recent(pages)
         for pull in self._history.pulls.values():
             if pull.merged and pull.base in trusted:
                 trust.note_landed(self._history, pull.title, pull.merged)
 
     def pull(self, number: int) -> Pull:
         try:
-            pull = self._history.pulls[number] = self._api.get(f"/pulls/{number}", _NEEDS, _parse_pull)
+            return self._pulls.get(number)
         except Refused as error:
             if error.status == 404:
                 raise Failed(
                     f"{self._api.repository} has no pull request {number}. Check the input pull-request."
                 ) from None
             raise
-        return pull
 
     def pull_of(self, run: Run) -> Pull | None:
-        """A branch's name can be used again, so the pull request must have been open when the run began."""
-
-        def find() -> Pull | None:
-            ours = [pull for pull in self._history.pulls.values() if pull.head == run.head]
-            open_then = (pull for pull in ours if not pull.closed or run.created <= pull.closed)
-            return min(open_then, key=lambda pull: (pull.number != run.pull, pull.created), default=None)
-
-        if run.event not in (*PULL_EVENTS, "push") or trust.is_on_branch(run, self._history):
-            return None
-        if not find() and run.event in PULL_EVENTS and self._is_new("head", run.head):
-            self._pulls(head=run.head)
-        return find()
+        """A trusted branch's run is no pull request's, even if one is open from that branch."""
+        return None if trust.is_on_branch(run, self._history) else self._pulls.tested_by(run)
 
     def on_branch(self, workflow: str, branch: str, around: float) -> list[Run]:
         """Return the workflow's runs on a trusted branch, oldest first, reaching back before a time."""
@@ -118,12 +103,6 @@ class Branches:
             )
         return run.merge_base
 
-    def _pulls(self, **filters: str | int) -> bool:
-        """Return whether there are more."""
-        page = self._api.page("/pulls", _NEEDS, _parse_pull, {"state": "all", **filters})
-        self._history.pulls.update({pull.number: pull for pull in page.rows})
-        return bool(page.next)
-
     def _is_new(self, *question: str) -> bool:
         is_new = question not in self._asked
         self._asked.add(question)
@@ -132,22 +111,3 @@ class Branches:
 
 def _name(row: Any) -> str:
     return str(row["name"])
-
-
-def _parse_pull(row: Any) -> Pull:
-    created, closed, merged = (
-        parse_timestamp(row[key]) if row[key] else 0 for key in ("created_at", "closed_at", "merged_at")
-    )
-    head, base = row["head"], row["base"]
-    title = str(row["title"])[:100]
-    return Pull(
-        int(row["number"]),
-        str(head["label"]),
-        str(head["sha"]),
-        str(base["ref"]),
-        title,
-        created,
-        closed,
-        merged,
-        str(row.get("merge_commit_sha") or "") if merged else "",
-    )

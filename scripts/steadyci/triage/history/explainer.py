@@ -3,13 +3,15 @@
 from steadyci.core.errors import Refused, Unavailable
 from steadyci.core.markdown import Link
 from steadyci.github.model import Run
+from steadyci.github.pulls import Pull
+from steadyci.triage.classify.failed_job import Explanation
 from steadyci.triage.classify.rules import CHANGE
 from steadyci.triage.history import origin, trust
 from steadyci.triage.history.bases import BaseRuns, Bases
 from steadyci.triage.history.branches import Branches
-from steadyci.triage.history.origin import Origin
+from steadyci.triage.history.origin import Base, MissingBase
 from steadyci.triage.history.reader import Reader
-from steadyci.triage.history.records import JobRecord, Pull, RunRecord
+from steadyci.triage.history.records import JobRecord, RunRecord
 from steadyci.triage.history.trust import Flake
 
 _MOST_NEW_RUNS = 10  # For each workflow, a pass reads this many more runs that may show a flake.
@@ -26,7 +28,7 @@ class Explainer:
         self._bases = Bases(reader, self.branches)
         self._flakes: dict[str, list[Flake]] = {}
 
-    def explain(self, run: Run, job: JobRecord, *, with_pass: bool = True) -> Origin:
+    def explain(self, run: Run, job: JobRecord, *, with_pass: bool) -> Explanation:
         """The job's log must have been read. `with_pass` also uses the last log of it that passed."""
         assert job.log
         if job.log.cause == CHANGE and not self.stopped:
@@ -34,24 +36,30 @@ class Explainer:
                 return self.compare(run, job, with_pass=with_pass)
             except (Refused, Unavailable) as error:
                 self.stopped = error
-        return origin.decide(job.log, "the other runs could not be read", {})
+        return origin.decide(job.log, MissingBase("the other runs could not be read"), {})
 
-    def compare(self, run: Run, job: JobRecord, *, with_pass: bool = True) -> Origin:
+    def compare(self, run: Run, job: JobRecord, *, with_pass: bool = True) -> Explanation:
         """This is `explain` for a caller that handles GitHub's errors itself."""
         record = self.reader.record(run)
         self.branches.read_pulls(self.pull_pages)
         pull = self.branches.pull_of(run)
-        line = self._bases.timeline(run, pull)
-        wants_pass = with_pass and not self.reader.log(record, job).compared
-        if wants_pass and isinstance(line, BaseRuns) and (passed := self._bases.last_pass(line, job.name)):
-            self.reader.compare_with_pass(record, job, passed)
+        base = self._base(self._bases.runs_for(run, pull), record, job, with_pass)
         log = self.reader.log(record, job)
-        keys = {each.key for each in log.failures}
-        base = self._bases.find(line, job.name, keys) if isinstance(line, BaseRuns) else line
         found = origin.decide(log, base, {})
-        if log.gap or not found.new or any(each.kind in trust.NEVER_FLAKY for each in found.new):
+        if log.gap or not found.new or any(failure.kind in trust.NEVER_FLAKY for failure in found.new):
             return found
-        return origin.decide(log, base, self._flaky(record, job, pull, {each.key for each in found.new}))
+        new_keys = {failure.key for failure in found.new}
+        return origin.decide(log, base, self._flaky(record, job, pull, new_keys))
+
+    def _base(
+        self, line: BaseRuns | MissingBase, run: RunRecord, job: JobRecord, with_pass: bool
+    ) -> Base | MissingBase:
+        if isinstance(line, MissingBase):
+            return line
+        wants_pass = with_pass and not self.reader.log(run, job).compared
+        if wants_pass and (passed := self._bases.last_pass(line, job.name)):
+            self.reader.compare_with_pass(run, job, passed)
+        return self._bases.find(line, job.name, origin.keys(self.reader.log(run, job)))
 
     def flakes(self, workflow: str) -> list[Flake]:
         """Return the flakes that are known, after reading some more runs that may show one."""
@@ -84,5 +92,5 @@ class Explainer:
                 break
             self.reader.log(*flake)
             link = Link(f"run {flake.run.id}", f"{self.reader.api.run_url(flake.run.id)}/job/{flake.job.id}")
-            found = {each.key: link for each in trust.flaky_failures(flake)} | found
+            found = {failure.key: link for failure in trust.flaky_failures(flake)} | found
         return found

@@ -5,58 +5,43 @@ from typing import NamedTuple
 
 from steadyci.core.markdown import Link
 from steadyci.triage.classify import rules
-from steadyci.triage.history.records import (
-    COMPILER,
-    ERROR,
-    EXCEPTION,
-    LINT,
-    OUTPUT,
-    TEST,
-    Changed,
-    Failure,
-    LogRecord,
-)
+from steadyci.triage.classify.failed_job import Explanation, FailedJob, Failure, Words
+from steadyci.triage.classify.rules import COMPILER, ERROR, EXCEPTION, LINT, OUTPUT, TEST
 
-OUTAGE, BASE, FLAKY, CHANGE, UNKNOWN = ORIGINS = "outage", "base", "flaky", "change", "unknown"
-Words = Sequence[str | Link]  # These are joined with nothing between them.
+OUTAGE, BASE, FLAKY, CHANGE, UNKNOWN = "outage", "base", "flaky", "change", "unknown"
 
 
 class Base(NamedTuple):
-    """The same job on the base. `log` is None if it passed, and `advice` follows an excuse."""
+    """The same job on the base. `failed` is None if it passed, and `advice` follows an excuse."""
 
     where: Words
-    log: LogRecord | None = None
+    failed: FailedJob | None = None
     advice: Words = ()
     needs_update: bool = False  # The base has been mended, and the branch that was tested lacks the mend.
 
 
-class Origin(NamedTuple):
-    """`why` is one sentence. Each of the job's failures is `new`, `inherited` or `flaky`."""
+class MissingBase(NamedTuple):
+    """`reason` continues "because"."""
 
-    word: str
-    why: Words
-    new: Sequence[Failure] = ()
-    inherited: Sequence[Failure] = ()
-    flaky: Sequence[Failure] = ()
-    changed: Sequence[Changed] = ()
-    needs_update: bool = False
+    reason: str
 
 
-def decide(log: LogRecord, base: Base | str, flakes: Mapping[str, Link]) -> Origin:
-    """`base` may be the reason why there is none. `flakes` has a run for each flaky key."""
-    if log.cause == rules.OUTAGE:
-        return Origin(OUTAGE, [f"Its log shows an outage of {log.dependency}."])
-    if log.cause == rules.UNREAD:
-        return Origin(UNKNOWN, ["Its log could not be read."])
-    known = {each.key for each in base.log.failures} if isinstance(base, Base) and base.log else set()
-    inherited = [each for each in log.failures if each.key in known]
-    flaky = [each for each in log.failures if each.key not in known and each.key in flakes]
-    new = [each for each in log.failures if each.key not in known and each.key not in flakes]
+def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, Link]) -> Explanation:
+    """`flakes` has a run for each flaky key."""
+    if job.cause == rules.OUTAGE:
+        return Explanation(OUTAGE, [f"Its log shows an outage of {job.dependency}."])
+    if job.cause == rules.UNREAD:
+        return Explanation(UNKNOWN, ["Its log could not be read."])
+    on_base = keys(base.failed) if isinstance(base, Base) else set()
+    inherited = [failure for failure in job.failures if failure.key in on_base]
+    others = [failure for failure in job.failures if failure.key not in on_base]
+    flaky = [failure for failure in others if failure.key in flakes]
+    new = [failure for failure in others if failure.key not in flakes]
 
-    def origin(word: str, *why: str | Link) -> Origin:
-        return Origin(word, why, new, inherited, flaky, log.changed)
+    def origin(word: str, *why: str | Link) -> Explanation:
+        return Explanation(word, why, new, inherited, flaky)
 
-    if log.failures and not new and not log.gap:
+    if job.failures and not new and not job.gap:
         if flaky:
             what = "Everything that does not fail on the base too" if inherited else "Everything that failed"
             seen = flakes[flaky[0].key]
@@ -69,47 +54,53 @@ def decide(log: LogRecord, base: Base | str, flakes: Mapping[str, Link]) -> Orig
             BASE, "Everything that fails here also fails in ", *base.where, *base.advice, f"{update}."
         )
         return found._replace(needs_update=base.needs_update)
-    if isinstance(base, str):
-        return origin(UNKNOWN, f"There is nothing to compare with, because {base}.")
-    if not base.log and not (flaky and not new):
+    if isinstance(base, MissingBase):
+        return origin(UNKNOWN, f"There is nothing to compare with, because {base.reason}.")
+    if not base.failed and not (flaky and not new):
         return origin(CHANGE, "The same job passed in ", *base.where, ".")
     if not new:
-        return origin(UNKNOWN, f"It cannot be excused, because {log.gap}.")
-    if base.log and base.log.gap:
-        return origin(UNKNOWN, "The job also fails in ", *base.where, f", but there {base.log.gap}.")
+        return origin(UNKNOWN, f"It cannot be excused, because {job.gap}.")
+    if base.failed and base.failed.gap:
+        return origin(UNKNOWN, "The job also fails in ", *base.where, f", but there {base.failed.gap}.")
     count = len(shown(new))
     what = "One failure here does" if count == 1 else f"{count} failures here do"
     return origin(CHANGE, f"{what} not happen in ", *base.where, ".")
+
+
+def keys(job: FailedJob | None) -> set[str]:
+    """Return the keys of a job's failures. One that passed has none."""
+    return {failure.key for failure in job.failures} if job else set()
 
 
 def shown(failures: Sequence[Failure]) -> list[Failure]:
     """Return what a reader needs: each test and error once, and other lines only where nothing has a name."""
     best: dict[str, Failure] = {}
     for kinds in ([TEST, COMPILER, LINT], [EXCEPTION], [ERROR], [OUTPUT]):
-        for each in failures:
-            known = best.get(each.name or each.key)
-            if each.kind in kinds and (not known or each.line > known.line):  # A summary comes last.
-                best[each.name or each.key] = each
+        for failure in failures:
+            known = best.get(failure.name or failure.key)
+            if failure.kind in kinds and (not known or failure.line > known.line):  # A summary comes last.
+                best[failure.name or failure.key] = failure
         if best:
             break
     return list(best.values())
 
 
-def listed(found: Origin) -> list[Failure]:
+def listed(found: Explanation) -> list[Failure]:
     """Return what failed, with the new things first."""
     new = shown(found.new)
     everything = shown([*found.new, *found.inherited, *found.flaky])
-    return [*new, *(each for each in everything if each not in new)]
+    return [*new, *(failure for failure in everything if failure not in new)]
 
 
 def quote(failure: Failure) -> str:
     return failure.text or f"line {failure.line} of the log"
 
 
-def first_new(found: Origin) -> Failure | None:
+def first_new(found: Explanation) -> Failure | None:
     """Among failures that are excused, the one that is not says most."""
-    is_mixed = found.word == CHANGE and (found.inherited or found.flaky)
-    return next((each for each in shown(found.new) if each.text), None) if is_mixed else None
+    if found.word != CHANGE or not (found.inherited or found.flaky):
+        return None
+    return next((failure for failure in shown(found.new) if failure.text), None)
 
 
 def as_text(words: Words) -> str:

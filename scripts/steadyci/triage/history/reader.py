@@ -3,23 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from steadyci.core.text import one_line, shorten
-from steadyci.github import endings
 from steadyci.github.api import Denied, GitHubApi
 from steadyci.github.model import Annotation, Job, Run
 from steadyci.github.runs import Runs
 from steadyci.triage.classify import jobs as judging
-from steadyci.triage.classify.classifier import LONGEST_EVIDENCE, Classifier, Judgement
+from steadyci.triage.classify.cancels import StoppedBy, stopped_by, timeout_message
+from steadyci.triage.classify.failed_job import NO_LOG, FailedJob, safe_quote
 from steadyci.triage.classify.rules import CHANGE, LogRules
 from steadyci.triage.history import logs, versions
-from steadyci.triage.history.records import JobRecord, LogRecord, RunHistory, RunRecord
+from steadyci.triage.history.records import JobRecord, RunHistory, RunRecord
 
 
 @dataclass(frozen=True)
 class ReadSettings:
-    rules: LogRules | None = None
-    summary_jobs: Sequence[str] = ()
-    redact: Callable[[str], str] = str
+    rules: LogRules | None
+    summary_jobs: Sequence[str]
+    redact: Callable[[str], str]
 
 
 class Reader:
@@ -31,10 +30,10 @@ class Reader:
         self._settings = settings
         self._records: dict[int, RunRecord] = {}  # These include live runs, which the history does not keep.
         self._jobs: dict[int, Job] = {}
-        self._versions: dict[int, dict[str, list[str]]] = {}
+        self._versions: dict[int, versions.Versions] = {}
         self._told: dict[int, list[Annotation]] = {}  # These are the last job's annotations.
         if history.repository != api.repository:
-            vars(history).update(vars(RunHistory(api.repository)))
+            history.reset(api.repository)
         if history.scheme != (scheme := logs.scheme(settings.rules)):
             history.scheme, history.runs = scheme, {}
 
@@ -71,7 +70,7 @@ class Reader:
         jobs = [job for job in self._own_jobs(run) if earlier_attempts or job is run.latest(job.name)]
         return sorted((job for job in jobs if job.is_red), key=lambda job: job.conclusion == "cancelled")
 
-    def read_failures(self, run: RunRecord, *, earlier_attempts: bool = True) -> None:
+    def read_failures(self, run: RunRecord, *, earlier_attempts: bool) -> None:
         for job in self.failed_jobs(run, earlier_attempts=earlier_attempts):
             self.log(run, job)
         if not run.cancels_read:
@@ -81,7 +80,7 @@ class Reader:
     def _own_jobs(self, run: RunRecord) -> list[JobRecord]:
         return [job for job in run.jobs if not judging.is_listed(job.name, self._settings.summary_jobs)]
 
-    def log(self, run: RunRecord, job: JobRecord) -> LogRecord:
+    def log(self, run: RunRecord, job: JobRecord) -> FailedJob:
         if not job.log:
             job.logs = [self._judge(self._job(run, job))]
         return job.logs[0]
@@ -117,26 +116,25 @@ class Reader:
             matrix = job.attempt, judging.matrix_name(job.name)
             if matrix in failed or job.attempt in stopped or not (whole := self._job(run, job)):
                 continue
-            told = self._annotations(whole)
-            if judging.shows_lost_runner(told) or judging.shows_no_runner(told) or endings.timeout(told):
-                self.log(run, job)
-            elif endings.is_fail_fast(told):
-                failed.add(matrix)
-            elif endings.is_on_purpose(told):
-                stopped.add(job.attempt)
+            match stopped_by(self._annotations(whole)):
+                case StoppedBy.LOST_RUNNER | StoppedBy.NO_RUNNER | StoppedBy.TIMEOUT:
+                    self.log(run, job)
+                case StoppedBy.FAIL_FAST:
+                    failed.add(matrix)
+                case StoppedBy.REQUEST:
+                    stopped.add(job.attempt)
 
-    def _judge(self, job: Job | None) -> LogRecord:
-        log: Classifier | None = None
-        own_rules, redact = self._settings.rules, self._settings.redact
+    def _judge(self, job: Job | None) -> FailedJob:
         if job is None:
-            judgement = judging.NO_LOG
-        elif job.cancelled and (said := endings.timeout(self._annotations(job))):
-            judgement = Judgement(CHANGE, "timeout", evidence=shorten(one_line(said), LONGEST_EVIDENCE))
-        else:
-            log = judging.read_log(self.api, job, own_rules, redact)
-            judgement = judging.judge_log(log, own_rules, lambda: self._annotations(job), redact)
-            self._versions[job.id] = versions.find(log.start) if log else {}
-        return logs.record(judgement, log, redact)
+            return NO_LOG
+        rules, redact = self._settings.rules, self._settings.redact
+        if job.cancelled and (message := timeout_message(self._annotations(job))):
+            timed_out = FailedJob(CHANGE, "timeout", evidence=safe_quote(message, redact))
+            return logs.with_failures(timed_out, None, redact)
+        log = judging.read_log(self.api, job, rules, redact)
+        failed = judging.judge_log(log, rules, lambda: self._annotations(job), redact)
+        self._versions[job.id] = versions.find(log.start) if log else {}
+        return logs.with_failures(failed, log, redact)
 
     def _annotations(self, job: Job) -> Sequence[Annotation]:
         try:
@@ -148,7 +146,7 @@ class Reader:
             return []
 
 
-def _job_record(job: Job, read: list[LogRecord]) -> JobRecord:
+def _job_record(job: Job, read: list[FailedJob]) -> JobRecord:
     ended = job.ended or job.created
     seconds = round(max(0.0, ended - (job.started or ended)))
     return JobRecord(

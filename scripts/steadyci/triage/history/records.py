@@ -8,52 +8,13 @@ from dataclasses import dataclass, field, replace
 
 from steadyci.core import dataclass_json, files, versioned
 from steadyci.core.errors import Failed
-from steadyci.triage.classify.classifier import Judgement
+from steadyci.github.pulls import Pull
+from steadyci.triage.classify.failed_job import FailedJob
+from steadyci.triage.classify.rules import OUTPUT
 
 VERSION = 1
 KEPT_FOR = 30 * 86400
 LARGEST = 16 * files.MEGABYTE
-
-TEST, COMPILER, LINT, EXCEPTION = NAMED = "test", "compiler", "lint", "exception"
-# A program that we do not know is described by its error lines, and by the other lines at its end.
-ERROR, OUTPUT = "error", "output"
-
-
-@dataclass
-class Failure:
-    """Two reports of one failure have the same `key`. `text` is its line, and `name` is a test's name."""
-
-    kind: str
-    key: str
-    text: str = ""
-    name: str = ""
-    line: int = 0
-
-
-@dataclass
-class Changed:
-    what: str
-    before: str
-    after: str
-
-
-@dataclass
-class LogRecord:
-    """What a failed job's log shows. `gap` continues "because", and says why more may have failed."""
-
-    cause: str
-    rule: str
-    dependency: str = ""
-    line: int = 0
-    evidence: str = ""
-    failures: list[Failure] = field(default_factory=list)
-    gap: str = ""
-    compared: bool = False  # The last log that passed has been used, which also gives `changed`.
-    changed: list[Changed] = field(default_factory=list)
-
-    @property
-    def judgement(self) -> Judgement:
-        return Judgement(self.cause, self.rule, self.dependency, self.line, self.evidence)
 
 
 @dataclass
@@ -69,10 +30,10 @@ class JobRecord:
     step: str = ""
     queue: str = ""
     runner: str = ""
-    logs: list[LogRecord] = field(default_factory=list)
+    logs: list[FailedJob] = field(default_factory=list)
 
     @property
-    def log(self) -> LogRecord | None:
+    def log(self) -> FailedJob | None:
         return self.logs[0] if self.logs else None
 
     @property
@@ -107,21 +68,6 @@ class RunRecord:
 
 
 @dataclass
-class Pull:
-    """`closed` and `merged` are 0 until that happens."""
-
-    number: int
-    head: str
-    sha: str
-    base: str
-    title: str
-    created: float
-    closed: float = 0
-    merged: float = 0
-    merge_sha: str = ""
-
-
-@dataclass
 class RunHistory:
     """`scheme` names the rules by which the logs were read. `branches` starts with the default branch."""
 
@@ -131,9 +77,15 @@ class RunHistory:
     branches_at: float = 0
     runs: dict[int, RunRecord] = field(default_factory=dict)
     pulls: dict[int, Pull] = field(default_factory=dict)
-    landed: dict[str, float] = field(
-        default_factory=dict
-    )  # Each title reached a trusted branch at this time.
+    # Each title reached a trusted branch at this time.
+    landed: dict[str, float] = field(default_factory=dict)
+
+    def reset(self, repository: str) -> None:
+        """Forget everything, and become the history of this repository."""
+        self.repository = repository
+        self.scheme = ""
+        self.branches, self.branches_at = [], 0
+        self.runs, self.pulls, self.landed = {}, {}, {}
 
 
 class HistoryFile:
@@ -165,8 +117,8 @@ class HistoryFile:
         runs = sorted(
             (run for run in history.runs.values() if run.updated >= since), key=lambda run: -run.updated
         )
-        for log in (log for run in runs for job in run.jobs for log in job.logs):
-            log.failures = [replace(each, text="") if each.kind == OUTPUT else each for each in log.failures]
+        for job in (job for run in runs for job in run.jobs):
+            job.logs = [_without_plain_output(log) for log in job.logs]
         kept = replace(
             history,
             pulls={number: pull for number, pull in history.pulls.items() if pull.merged >= since},
@@ -182,3 +134,9 @@ class HistoryFile:
                     self._warn(f"The history was not saved. {error}")
                 return
             runs = runs[: len(runs) * 3 // 4]
+
+
+def _without_plain_output(log: FailedJob) -> FailedJob:
+    """A line that is no error may be private, so only its key is stored."""
+    failures = [replace(failure, text="") if failure.kind == OUTPUT else failure for failure in log.failures]
+    return replace(log, failures=failures)

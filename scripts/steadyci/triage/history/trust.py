@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from steadyci.github.model import Run
+from steadyci.github.pulls import Pull
+from steadyci.triage.classify.failed_job import Failure
 from steadyci.triage.classify.jobs import matrix_name
-from steadyci.triage.classify.rules import CHANGE
-from steadyci.triage.history.records import COMPILER, LINT, Failure, JobRecord, Pull, RunHistory, RunRecord
+from steadyci.triage.classify.rules import CHANGE, COMPILER, LINT
+from steadyci.triage.history.records import JobRecord, RunHistory, RunRecord
 
 LATELY = 14 * 86400
 # Under other events, such as a dispatch, a run on the default branch may test anybody's code.
@@ -60,7 +62,7 @@ def flakes(runs: Iterable[RunRecord], history: RunHistory) -> Iterator[Flake]:
         passes = [job for run in group for job in run.jobs if job.conclusion == "success"]
         for run in group:
             for job in run.jobs:
-                if job.is_red and any(each.name == job.name and each.ended >= job.ended for each in passes):
+                if job.is_red and any(ok.name == job.name and ok.ended >= job.ended for ok in passes):
                     yield Flake(run, job)
 
 
@@ -72,14 +74,18 @@ def excusing(
     A flake that the change itself brought does not, and neither does one that a reverted change brought.
     """
     # Once a change has landed, what fails after it may be its doing.
-    until = run.created if is_on_branch(run, history) else own.merged if own and own.merged else math.inf
-    reverted = [each for each in _reverted(history) if each.at <= run.created]
+    until = math.inf
+    if is_on_branch(run, history):
+        until = run.created
+    elif own and own.merged:
+        until = own.merged
+    reverted = [revert for revert in _reverted(history) if revert.at <= run.created]
 
     def speaks(flake: Flake) -> bool:
         pull = None if is_on_branch(flake.run, history) else merged_as(flake.run, history)
         tainted = any(
-            each.since <= flake.run.created < each.at or (pull and _title(pull.title) == each.title)
-            for each in reverted
+            revert.since <= flake.run.created < revert.at or (pull and _title(pull.title) == revert.title)
+            for revert in reverted
         )
         return (
             (flake.run.workflow, matrix_name(flake.job.name)) == (run.workflow, matrix_name(job.name))
@@ -92,9 +98,9 @@ def excusing(
 
 def flaky_failures(flake: Flake) -> Sequence[Failure]:
     log = flake.job.log
-    return (
-        [each for each in log.failures if each.kind not in NEVER_FLAKY] if log and log.cause == CHANGE else []
-    )
+    if not log or log.cause != CHANGE:
+        return []
+    return [failure for failure in log.failures if failure.kind not in NEVER_FLAKY]
 
 
 class _Revert(NamedTuple):

@@ -1,39 +1,60 @@
 """Finds the versions that a job's log shows: of the runner, its image, actions and installed packages."""
 
+import functools
+import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from steadyci.core import secrets
-from steadyci.triage.classify.rules import compiled
-from steadyci.triage.history.formats import formats
-from steadyci.triage.history.records import Changed
+from steadyci.triage.classify.failed_job import Changed
+from steadyci.triage.classify.rules import compiled, read_table
+from steadyci.triage.logs.lines import decode
+
+Versions = Mapping[str, list[str]]  # A job can install several versions of one thing.
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LONGEST = 120
+_LONGEST_LIST = 99_999
 
 
-def find(data: bytes | bytearray) -> dict[str, list[str]]:
-    """A job can install several versions of one thing."""
-    log, found = _COLOUR.sub("", data.decode(errors="replace")) + "\n", defaultdict(set)
-    for form in formats()["versions"]:
-        for match in compiled(form["pattern"]).finditer(log):
-            for each in (
-                compiled(form["each"]).finditer(match["list"][:99_999]) if "each" in form else [match]
-            ):
-                name = each.groupdict().get("name", "")
-                name = re.sub(r"[_.]", "-", name.lower()) if form["what"] == "pip" else name
-                found[secrets.hide_in(f"{form['what']} {name}".strip())[:_LONGEST]].add(
-                    secrets.hide_in(each["version"])[:_LONGEST]
-                )
+@functools.cache
+def table() -> Any:
+    return read_table(os.path.dirname(__file__), "versions.yml")["versions"]
+
+
+def find(data: bytes | bytearray) -> Versions:
+    log = _COLOUR.sub("", decode(data)) + "\n"
+    found = defaultdict(set)
+    for form in table():
+        for item in _items(form, log):
+            name = item.groupdict().get("name", "")
+            if form["what"] == "pip":
+                name = re.sub(r"[_.]", "-", name.lower())
+            what = f"{form['what']} {name}".strip()
+            found[_safe(what)].add(_safe(item["version"]))
     return {what: sorted(versions) for what, versions in found.items()}
 
 
-def changed(before: Mapping[str, list[str]], after: Mapping[str, list[str]]) -> list[Changed]:
+def changed(before: Versions, after: Versions) -> list[Changed]:
     """What only one log shows is left out, because a job that fails stops early."""
-    return [
-        Changed(what, ", ".join(old), ", ".join(new))
-        for what in sorted(before.keys() & after.keys())
-        if (new := [each for each in after[what] if each not in before[what]])
-        and (old := [each for each in before[what] if each not in after[what]] or before[what])
-    ]
+    changes = []
+    for what in sorted(before.keys() & after.keys()):
+        added = [version for version in after[what] if version not in before[what]]
+        dropped = [version for version in before[what] if version not in after[what]]
+        if added:
+            changes.append(Changed(what, ", ".join(dropped or before[what]), ", ".join(added)))
+    return changes
+
+
+def _items(form: Mapping[str, str], log: str) -> Iterator[re.Match[str]]:
+    for match in compiled(form["pattern"]).finditer(log):
+        if "item" in form:
+            yield from compiled(form["item"]).finditer(match["list"][:_LONGEST_LIST])
+        else:
+            yield match
+
+
+def _safe(text: str) -> str:
+    return secrets.hide_in(text)[:_LONGEST]

@@ -14,9 +14,11 @@ class Block:
     @functools.cached_property
     def forms(self) -> list[bytes]:
         """Each line in lower case, and without its digits."""
-        return self.data.translate(_LOWER_CASE, b"0123456789").split(b"\n")[:-1]
+        forms = self.data.translate(_LOWER_CASE, b"0123456789").split(b"\n")
+        forms.pop()  # Nothing follows the last line's end.
+        return forms
 
     @functools.cached_property
     def distinct(self) -> bytes:
         """Each of the forms once, as lines in no order."""
-        return b"\n".join([*set(self.forms), b""])
+        return b"\n".join(set(self.forms)) + b"\n"

@@ -1,6 +1,5 @@
 """Finds each job's log in what is on disk: files, gzipped files, folders, zip archives and `gh`'s output."""
 
-import codecs
 import contextlib
 import functools
 import gzip
@@ -13,10 +12,12 @@ from typing import Any, NamedTuple
 
 from steadyci.core import files
 from steadyci.core.errors import Failed
+from steadyci.triage.logs.lines import decode
 from steadyci.triage.logs.steps import BLOCK
 
 # In a run's archive, each job's whole log is at the top, and each of its steps' is in a folder of its name.
 _NUMBERED = re.compile(r"(-?\d+)_(.+)\.txt")
+_FOLDER_OR_HIDDEN = re.compile(r"/$|(?:^|/)(?:\.\w|\._)")
 _GH_LINE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?([^\t\n]+)\t[^\t\n]*\t(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dT")
 
 
@@ -26,6 +27,11 @@ class Log(NamedTuple):
     name: str
     chunks: Iterable[bytes]
     of_run: bool = False
+
+
+class _JobPart(NamedTuple):
+    job: bytes
+    data: bytes
 
 
 def find(path: str) -> Iterator[Log]:
@@ -61,7 +67,10 @@ def _in_tree(
             yield Log(folder, (chunk for _, path in steps for chunk in read(path)), of_run=True)
         elif folder not in copies:
             for path in inside:
-                yield from [Log(path, read(path), of_run=True)] if path in numbered else plain(path)
+                if path in numbered:
+                    yield Log(path, read(path), of_run=True)
+                else:
+                    yield from plain(path)
 
 
 def _in_file(path: str) -> Iterator[Log]:
@@ -70,9 +79,7 @@ def _in_file(path: str) -> Iterator[Log]:
             yield from _by_job(path, _chunks(path, file))
             return
         with zipfile.ZipFile(file) as archive:
-            names = [
-                each for each in sorted(archive.namelist()) if not re.search(r"/$|(?:^|/)(?:\.\w|\._)", each)
-            ]
+            names = [name for name in sorted(archive.namelist()) if not _FOLDER_OR_HIDDEN.search(name)]
 
             def read(name: str) -> Iterator[bytes]:
                 with _reading(path), archive.open(name.removeprefix(f"{path}/")) as member:
@@ -87,12 +94,10 @@ def _read(path: str) -> Iterator[bytes]:
 
 
 def _chunks(path: str, file: Any) -> Iterator[bytes]:
-    """PowerShell's `>` writes UTF-16."""
-    with _reading(path), gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file as stream:
-        chunks: Iterator[bytes] = iter(functools.partial(stream.read, BLOCK), b"")
-        if stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            chunks = (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
-        yield from chunks
+    with _reading(path):
+        is_gzipped = file.peek(2).startswith(b"\x1f\x8b")
+        with gzip.open(file) if is_gzipped else file as stream:
+            yield from iter(functools.partial(stream.read, BLOCK), b"")
 
 
 @contextlib.contextmanager
@@ -114,11 +119,11 @@ def _by_job(name: str, chunks: Iterator[bytes]) -> Iterator[Log]:
     if not _GH_LINE.match(first):
         yield Log(name, chunks)
         return
-    for job, parts in itertools.groupby(_job_parts(chunks), key=lambda each: each[0]):
-        yield Log(f"{name}/{job.decode(errors='replace')}", (part for _, part in parts), of_run=True)
+    for job, parts in itertools.groupby(_job_parts(chunks), key=lambda part: part.job):
+        yield Log(f"{name}/{decode(job)}", (part.data for part in parts), of_run=True)
 
 
-def _job_parts(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
+def _job_parts(chunks: Iterable[bytes]) -> Iterator[_JobPart]:
     """Yield the bytes in order, each part with its job. A line with no name belongs to the job before it."""
     job, held = b"", b""
     for chunk in itertools.chain(chunks, [b""]):
@@ -129,6 +134,7 @@ def _job_parts(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
         if own_lines != data.count(b"\n", 0, end):
             for found in _GH_LINE.finditer(data, 0, end):
                 if found[1] != job:
-                    yield from [(job, data[start : found.start()])] if job else []
+                    if job:
+                        yield _JobPart(job, data[start : found.start()])
                     job, start = found[1], found.start()
-        yield job, data[start:end]
+        yield _JobPart(job, data[start:end])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from steadyci.triage.logs import phases
 
+ERROR_MARK = "##[error]"  # The runner puts it before each error that a step reports.
 MOST_LINES = 5000
 _HEAD, _TAIL = 1100, 400  # What is kept of a long line, which bounds the work of every pattern.
 
@@ -17,9 +18,9 @@ _TRAVIS_MARK = re.compile(r"travis_(?:fold|time):[^\r\n]*")
 # The runner's prefix, or the one that act adds.
 _PREFIX = re.compile(r"\[[^\]]+/[^\]]+\] +\| |" + phases.PREFIX.removesuffix("?"))
 _BUILDKIT_PREFIX = re.compile(r"#\d+ (?:\d+\.\d+(?: |$))?|\d+\.\d{1,3} (?=\S)")
-_TRAVIS_EXIT = re.compile(r'" (?:failed and )?exited with \d')
-_SHELL = re.compile(r" *shell: .*\{0\}")
-_HEADER_FIELD = re.compile(r" *(?:shell: |with:$|env:$)")
+_TRAVIS_EXIT = r'" (?:failed and )?exited with \d'
+_SHELL = r" *shell: .*\{0\}"
+_HEADER_FIELD = r" *(?:shell: |with:$|env:$)"
 
 
 class Line(NamedTuple):
@@ -37,16 +38,18 @@ class StepOutput(NamedTuple):
     script: list[str]
 
 
-class FailedOutput(NamedTuple):
-    """The lines of a step that failed. With `cut_at_start`, it may have reported more failures before."""
+def decode(data: bytes | bytearray) -> str:
+    return data.decode("utf-8-sig", errors="replace")
 
-    lines: list[Line]
-    cut_at_start: bool
-    cut_at_end: bool
+
+def is_text(data: bytes) -> bool:
+    """Return whether rules can be trusted to read these bytes. A program's stray binary output is allowed."""
+    text = decode(data)
+    return 3 * (text.count("\0") + text.count("\ufffd")) <= len(text)
 
 
 def read_output(data: bytes, first_line: int) -> StepOutput:
-    text = _ESCAPE.sub("", data.decode(errors="replace")).replace("\xa0", " ")
+    text = _ESCAPE.sub("", decode(data)).replace("\xa0", " ")
     rows = _TRAVIS_MARK.sub("", _UNPRINTABLE.sub("", text)).split("\n")[:-1]
     lines = []
     for number, row in enumerate(rows, first_line):
@@ -78,7 +81,7 @@ def _tidy(text: str) -> str:
 def _without_travis_echo(lines: list[Line]) -> list[Line]:
     """Travis CI repeats a failed command, however many lines it has, before its exit code."""
     starts = [index for index, line in enumerate(lines) if line.text.startswith('The command "')]
-    if starts and _TRAVIS_EXIT.search(lines[-1].text):
+    if starts and re.search(_TRAVIS_EXIT, lines[-1].text):
         return [*lines[: starts[-1]], lines[-1]]
     return lines
 
@@ -88,7 +91,8 @@ def _header_length(texts: list[str]) -> int:
     if texts and texts[0].startswith("##[group]Run ") and "##[endgroup]" in texts:
         end = texts.index("##[endgroup]")
         # A script can open a group of its own whose title starts with "Run". That one has no such fields.
-        return end + 1 if end == 1 or any(map(_HEADER_FIELD.match, texts[:end])) else 0
+        has_fields = any(re.match(_HEADER_FIELD, text) for text in texts[:end])
+        return end + 1 if end == 1 or has_fields else 0
     if texts and texts[0].startswith("Run "):  # Copied from GitHub's page, where the markers are hidden.
-        return next((count for count, text in enumerate(texts, 1) if _SHELL.match(text)), 0)
+        return next((count for count, text in enumerate(texts, 1) if re.match(_SHELL, text)), 0)
     return 0

@@ -30,19 +30,19 @@ HEADERLESS = (
     *(b"Print service container logs: ", b"Stop and remove container: ", b"Remove container network: "),
     *(b"Evaluate and set job outputs", b"Evaluate and set environment url", b"Cleaning up orphan processes"),
 )
+# A script's output has no phases, so `retry` does not wait for these to be compiled.
 # A pattern with a fixed start is many times quicker, so the others run only where they are needed.
-MARKER = re.compile(rb"##\[(?:group\]Run |error\]|start-action |end-action )")
-HEADERLESS_MARKER = re.compile(b"|".join(map(re.escape, HEADERLESS)))
-ANY_MARKER = re.compile(MARKER.pattern + b"|" + HEADERLESS_MARKER.pattern)
+MARKER = rb"##\[(?:group\]Run |error\]|start-action |end-action )"
+_HEADERLESS_MARKER = b"|".join(map(re.escape, HEADERLESS))
+ANY_MARKER = MARKER + b"|" + _HEADERLESS_MARKER
 # After SIGINT or SIGTERM the runner goes on to say who sent it.
-EXITED = re.compile(rb"##\[error\]Process completed with exit code (?!130\b|143\b)")
-CONCLUSION = re.compile(rb"[^\n]*;conclusion=(\w+)")
-_HEADERLESS_NAME = re.compile(
+EXITED = rb"##\[error\]Process completed with exit code (?!130\b|143\b)"
+CONCLUSION = rb"[^\n]*;conclusion=(\w+)"
+_HEADERLESS_NAME = (
     r"Set up job|(?:Initialize|Stop) containers|Complete job|Post .*|(?:Pull|Build) \S+[/@:]\S+"
 )
-_LINE_START = re.compile(_PREFIX)
-_GROUP = re.compile(rb"##\[(?:end)?group\]")
-_HEADER_FIELD = re.compile(b"(?m)^" + _PREFIX + rb" *(?:shell: |(?:with|env):\r?$)")
+_GROUP = rb"##\[(?:end)?group\]"
+_HEADER_FIELD = b"(?m)^" + _PREFIX + rb" *(?:shell: |(?:with|env):\r?$)"
 
 
 class Marker(NamedTuple):
@@ -58,21 +58,22 @@ def marker(found: re.Match[bytes]) -> Marker | None:
     """Return None if the words that were found stand in the middle of a line."""
     block = found.string
     start = block.rfind(b"\n", 0, found.start()) + 1
-    prefix = found.start() - start <= _LONGEST_PREFIX and _LINE_START.fullmatch(block, start, found.start())
-    return (
-        Marker(found[0], start, block.index(b"\n", found.end()) + 1, (prefix[1] or b"").decode())
-        if prefix
-        else None
-    )
+    if found.start() - start > _LONGEST_PREFIX:
+        return None
+    prefix = re.fullmatch(_PREFIX, block[start : found.start()])
+    if not prefix:
+        return None
+    time = prefix[1] or b""
+    return Marker(found[0], start, block.index(b"\n", found.end()) + 1, time.decode())
 
 
 def has_header(name: str) -> bool:
     """Return whether the step of this name in the API's list starts with a header in the log."""
-    return not _HEADERLESS_NAME.fullmatch(name)
+    return not re.fullmatch(_HEADERLESS_NAME, name)
 
 
 def headerless(block: bytes) -> list[Marker]:
-    return list(filter(None, map(marker, HEADERLESS_MARKER.finditer(block))))
+    return list(filter(None, map(marker, re.finditer(_HEADERLESS_MARKER, block))))
 
 
 def is_header(block: bytes, run: Marker) -> bool | None:
@@ -80,9 +81,9 @@ def is_header(block: bytes, run: Marker) -> bool | None:
 
     A header names the step's shell, inputs or variables, or is empty. None means that the block ends first.
     """
-    following = _GROUP.search(block, run.end, run.end + LONGEST_HEADER)
+    following = re.compile(_GROUP).search(block, run.end, run.end + LONGEST_HEADER)
     end = following.start() if following else run.end + LONGEST_HEADER
-    if _HEADER_FIELD.search(block, run.end, end):
+    if re.compile(_HEADER_FIELD).search(block, run.end, end):
         return True
     if following:
         return following[0] == b"##[endgroup]" and b"\n" not in block[run.end : end]

@@ -3,10 +3,9 @@
 Only a block with a marker is searched line by line, which is why a huge log is quick and takes little memory.
 """
 
-import functools
 import re
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from steadyci.triage.logs import phases
@@ -20,15 +19,23 @@ LONGEST_LINE = 16 * 1024
 MOST_FAILED_STEPS = 8
 _AFTER_ERROR = 2048  # An action may print a stack or a last word after the error that ends it.
 
-_TRAVIS = re.compile(rb"^(?:\x1b\[0K)?travis_(?:fold|time):start:", re.MULTILINE)
-_TRAVIS_MARKER = re.compile(rb'travis_time:start:|" (?:failed and )?exited with [1-9]')
-_CR_ENDS_LINES = re.compile(rb"[^\n]*\r(?:\d{4}-\d\d-\d\dT|##\[)")
+_TRAVIS = rb"(?m)^(?:\x1b\[0K)?travis_(?:fold|time):start:"
+_TRAVIS_MARKER = rb'travis_time:start:|" (?:failed and )?exited with [1-9]'
+_CR_ENDS_LINES = rb"[^\n]*\r(?:\d{4}-\d\d-\d\dT|##\[)"
 
 # It takes what is remembered of a step, and a block of that step which will not be kept, with the number of
 # its first line. It returns what to remember from then on.
 Sift = Callable[[StepOutput | None, Block, int], StepOutput | None]
-# A step's place is the second in which it started, and how many others started before it in that second.
-Place = tuple[str, int]
+
+
+class Place(NamedTuple):
+    """The second in which a step started, and how many others started before it in that second."""
+
+    second: str = ""
+    rank: int = 0
+
+
+_FIRST_PLACE, _LAST_PLACE = Place(), Place("9999")
 
 
 class LogStep(NamedTuple):
@@ -43,7 +50,7 @@ class LogStep(NamedTuple):
     marked: bool = False
     certain: bool = False
     in_period: bool = False
-    place: Place = ("", 0)
+    place: Place = _FIRST_PLACE
 
 
 class Period(NamedTuple):
@@ -56,8 +63,29 @@ class Period(NamedTuple):
     start: str
     end: str
     rank: int = 0
-    until: Place = ("9999", 0)
+    until: Place = _LAST_PLACE
     failures: int = 1
+
+    @property
+    def first_place(self) -> Place:
+        return Place(self.start, self.rank)
+
+
+class _Kept(NamedTuple):
+    block: Block
+    lines_before: int
+
+
+class _Window(NamedTuple):
+    """Kept blocks as one, and the number of their first line."""
+
+    data: bytes
+    first_line: int
+
+
+class _EndedStep(NamedTuple):
+    step: LogStep
+    last_line: int
 
 
 class Splitter:
@@ -67,14 +95,7 @@ class Splitter:
     script's output, in which a marker is only text. Without `numbered`, lines are not counted.
     """
 
-    def __init__(
-        self,
-        *,
-        whole_job: bool,
-        period: Period | None = None,
-        numbered: bool = True,
-        sift: Sift = lambda *_: None,
-    ) -> None:
+    def __init__(self, *, whole_job: bool, period: Period | None, numbered: bool, sift: Sift) -> None:
         self._numbered = numbered
         self._whole_job = whole_job
         self._period = period
@@ -82,16 +103,16 @@ class Splitter:
         self._travis: bool | None = None
         self._cr_ends_lines: bool | None = None
         self._pending = bytearray()
-        self._blocks: deque[tuple[Block, int]] = deque()  # Each has the number of lines before it.
+        self._blocks: deque[_Kept] = deque()
         self._size = 0
         self._lines = 0
         self._remembered: StepOutput | None = None
-        self._failed: list[tuple[int, LogStep]] = []  # Each has the number of lines up to its end.
-        self._at_error: tuple[tuple[Block, int], ...] | None = None  # The blocks up to the step's last error.
+        self._failed: list[_EndedStep] = []
+        self._at_error: Sequence[_Kept] | None = None  # The blocks up to the step's last error.
         self._since_error = 0
         self._error_time = ""
-        self._place: Place = ("", 0)
-        self._next_place: Place = ("", 0)  # A step that starts in the same second gets this.
+        self._place = _FIRST_PLACE
+        self._next_place = _FIRST_PLACE  # A step that starts in the same second gets this.
         self._inner: list[int] = []  # Each open inner step of a composite action began after this many lines.
         self.has_steps = False  # The log has a step's header.
         self.lost_a_step = False  # More steps failed than are kept.
@@ -106,10 +127,10 @@ class Splitter:
     def has_failed_step(self) -> bool:
         """Whether the log so far marks an error, within the period if there is one."""
         self._flush(final=True)
-        marks = [step.in_period for _, step in self._failed] + (
-            [self._is_in_period()] if self._at_error else []
-        )
-        return any(marks) if self._period else bool(marks)
+        in_period = [ended.step.in_period for ended in self._failed]
+        if self._at_error:
+            in_period.append(self._is_in_period())
+        return any(in_period) if self._period else bool(in_period)
 
     def finish(self) -> list[LogStep]:
         """Return the steps that failed, in order; or the end of the log, if no step is marked as failed."""
@@ -117,16 +138,18 @@ class Splitter:
         if self._at_error:
             self._end_step()
         if self._failed:
-            return [step for _, step in self._failed]
-        data, first_line = self._window(tuple(self._blocks))
+            return [ended.step for ended in self._failed]
+        data, first_line = self._window(self._blocks)
         # Post steps and the job's completion have no error, so the step before them is the last that may.
-        ends = [each.start for each in phases.headerless(data) if each.start] if self._whole_job else []
-        return [self._step(data[: min(ends, default=len(data))], first_line)]
+        if self._whole_job:
+            ends = [marker.start for marker in phases.headerless(data) if marker.start]
+            data = data[: min(ends, default=len(data))]
+        return [self._step(_Window(data, first_line))]
 
     def _flush(self, *, final: bool) -> None:
         pending = self._pending
         if self._cr_ends_lines is None and pending:
-            self._cr_ends_lines = self._whole_job and bool(_CR_ENDS_LINES.match(pending))
+            self._cr_ends_lines = self._whole_job and bool(re.match(_CR_ENDS_LINES, pending))
         if self._cr_ends_lines:
             pending[:] = pending.replace(b"\r", b"\n")
         if final and pending and not pending.endswith(b"\n"):
@@ -140,7 +163,7 @@ class Splitter:
         """Return how much of the block was taken. The rest cannot be understood without what follows."""
         undecided = self._whole_job and self._travis is None and self._size < BLOCK
         if undecided and (b"travis_" in block or b"##[" in block):
-            self._travis = b"##[" not in block and bool(_TRAVIS.search(block))
+            self._travis = b"##[" not in block and bool(re.search(_TRAVIS, block))
         whole = Block(block)
         if self._travis:
             self._scan_travis(block)
@@ -152,10 +175,10 @@ class Splitter:
 
     def _scan_github(self, block: bytes, final: bool) -> int:
         kept = position = 0
-        has_headerless = functools.cache(lambda: any(each in block for each in phases.HEADERLESS))
-        while found := (phases.ANY_MARKER if self._at_error and has_headerless() else phases.MARKER).search(
-            block, position
-        ):
+        while True:
+            pattern = phases.ANY_MARKER if self._at_error else phases.MARKER
+            if not (found := re.compile(pattern).search(block, position)):
+                break
             position = found.end()
             if not (marker := phases.marker(found)):
                 continue
@@ -167,12 +190,13 @@ class Splitter:
             cut = marker.end if marker.kind == phases.ERROR else marker.start
             self._keep(Block(block[kept:cut]))
             kept, position = cut, marker.end
+            marked = block[found.start() : marker.end]
             if marker.kind == phases.ERROR:
                 self._mark_error(marker.time)
-                if phases.EXITED.match(block, found.start()):
+                if re.match(phases.EXITED, marked):
                     self._end_step()
             elif marker.kind == phases.END_INNER:
-                said = phases.CONCLUSION.match(block, found.end())
+                said = re.match(phases.CONCLUSION, marked)
                 self._end_inner(said[1] if said else b"", marker.time)
             else:
                 self._end_step()
@@ -183,7 +207,7 @@ class Splitter:
     def _scan_travis(self, block: bytes) -> None:
         kept = 0
         position = 0 if b"travis_time:" in block or b"exited with" in block else len(block)
-        while found := _TRAVIS_MARKER.search(block, position):
+        while found := re.compile(_TRAVIS_MARKER).search(block, position):
             position = block.index(b"\n", found.end()) + 1
             starts = found[0].startswith(b"travis")
             cut = block.rfind(b"\n", 0, found.start()) + 1 if starts else position
@@ -199,33 +223,35 @@ class Splitter:
         if marker.kind == phases.START_INNER:
             self._inner.append(self._lines)
         elif not self._inner:
-            self._place = max(self._next_place, (marker.time, 0))
-            self._next_place = (self._place[0], self._place[1] + (marker.kind == phases.RUN))
+            self._place = max(self._next_place, Place(marker.time))
+            self._next_place = self._place
+            if marker.kind == phases.RUN:
+                self._next_place = Place(self._place.second, self._place.rank + 1)
         self.has_steps |= marker.kind == phases.RUN
 
     def _end_inner(self, conclusion: bytes, time: str) -> None:
         """The runner says how an inner step ended. One that was allowed to fail ends as a success."""
         began = self._inner.pop() if self._inner else self._lines
-        has_error = self._at_error or any(end > began for end, _ in self._failed)
+        has_error = self._at_error or any(ended.last_line > began for ended in self._failed)
         if conclusion == b"failure" and not has_error:
             self._mark_error(time)
         self._end_step()
         if conclusion == b"success":
-            self._failed = [(end, step) for end, step in self._failed if end <= began]
+            self._failed = [ended for ended in self._failed if ended.last_line <= began]
 
     def _keep(self, block: Block) -> None:
         if not (size := len(block.data)):
             return
-        if self._blocks and len(self._blocks[-1][0].data) + size < LONGEST_LINE:
+        if self._blocks and len(self._blocks[-1].block.data) + size < LONGEST_LINE:
             last, before = self._blocks.pop()  # Few blocks keep `_mark_error` cheap.
-            self._blocks.append((Block(last.data + block.data), before))
+            self._blocks.append(_Kept(Block(last.data + block.data), before))
         else:
-            self._blocks.append((block, self._lines))
+            self._blocks.append(_Kept(block, self._lines))
         if self._numbered:
             self._lines += len(block.forms)
         self._since_error += size
         self._size += size
-        while self._size - len(self._blocks[0][0].data) >= KEPT_BYTES:
+        while self._size - len(self._blocks[0].block.data) >= KEPT_BYTES:
             dropped, before = self._blocks.popleft()
             self._size -= len(dropped.data)
             self._remembered = self._sift(self._remembered, dropped, before + 1)
@@ -233,45 +259,52 @@ class Splitter:
     def _mark_error(self, time: str) -> None:
         if not self._at_error and self._blocks:
             # A phase with no header is looked for only now, since it matters only if it fails.
-            data, first_line = self._window(tuple(self._blocks))
-            for marker in phases.headerless(data)[-1:]:
-                self._blocks = deque(
-                    [(Block(data[marker.end :]), first_line - 1 + data.count(b"\n", 0, marker.end))]
-                )
+            data, first_line = self._window(self._blocks)
+            if markers := phases.headerless(data):
+                marker = markers[-1]
+                lines_before = first_line - 1 + data.count(b"\n", 0, marker.end)
+                self._blocks = deque([_Kept(Block(data[marker.end :]), lines_before)])
                 self._size, self._remembered = len(data) - marker.end, None
                 self._start(marker)
-        self._at_error = tuple(self._blocks) or ((Block(b""), self._lines),)
+        self._at_error = list(self._blocks) or [_Kept(Block(b""), self._lines)]
         self._since_error, self._error_time = 0, time
 
     def _is_in_period(self) -> bool:
-        period, started = self._period, self._place[0] or self._error_time
+        period, started = self._period, self._place.second or self._error_time
         return bool(period and period.start <= started and self._error_time <= period.end)
 
     def _end_step(self) -> None:
         if self._at_error:
-            certain = self._since_error <= _AFTER_ERROR
-            if not certain:
-                after = self._window(tuple(self._blocks))[0][-self._since_error :]
-                self._remembered = self._sift(
-                    self._remembered, Block(after), self._lines - after.count(b"\n") + 1
-                )
-            step = self._step(*self._window(tuple(self._blocks) if certain else self._at_error))
-            place = self._place if self._place[0] else (self._error_time, 0)
-            step = step._replace(marked=True, certain=certain, in_period=self._is_in_period(), place=place)
-            self._failed.append((self._lines, step))
+            self._failed.append(_EndedStep(self._failed_step(self._at_error), self._lines))
             if len(self._failed) > MOST_FAILED_STEPS:
-                least = min(reversed(self._failed), key=lambda each: (each[1].in_period, each[1].certain))
-                self._failed.remove(least)
-                self.lost_a_step |= least[1].in_period or not self._period
+                self._drop_least_telling_step()
         self._blocks.clear()
         self._size, self._at_error, self._remembered = 0, None, None
 
-    def _window(self, blocks: tuple[tuple[Block, int], ...]) -> tuple[bytes, int]:
-        """Return the blocks as one, and the number of its first line."""
-        return b"".join(each.data for each, _ in blocks), (blocks[0][1] if blocks else self._lines) + 1
+    def _failed_step(self, up_to_error: Sequence[_Kept]) -> LogStep:
+        certain = self._since_error <= _AFTER_ERROR
+        if certain:
+            step = self._step(self._window(self._blocks))
+        else:
+            after = self._window(self._blocks).data[-self._since_error :]
+            first_after = self._lines - after.count(b"\n") + 1
+            self._remembered = self._sift(self._remembered, Block(after), first_after)
+            step = self._step(self._window(up_to_error))
+        place = self._place if self._place.second else Place(self._error_time)
+        return step._replace(marked=True, certain=certain, in_period=self._is_in_period(), place=place)
 
-    def _step(self, data: bytes, first_line: int) -> LogStep:
+    def _drop_least_telling_step(self) -> None:
+        least = min(reversed(self._failed), key=lambda ended: (ended.step.in_period, ended.step.certain))
+        self._failed.remove(least)
+        self.lost_a_step |= least.step.in_period or not self._period
+
+    def _window(self, blocks: Sequence[_Kept]) -> _Window:
+        lines_before = blocks[0].lines_before if blocks else self._lines
+        return _Window(b"".join(kept.block.data for kept in blocks), lines_before + 1)
+
+    def _step(self, window: _Window) -> LogStep:
         """Keep the last lines, and sift those before them."""
+        data, first_line = window
         cut = data.rfind(b"\n", 0, max(0, len(data) - KEPT_BYTES)) + 1
         if data.count(b"\n", cut) > MOST_LINES:
             cut = len(data.rsplit(b"\n", MOST_LINES + 1)[0]) + 1

@@ -1,1 +1,1 @@
-"""The `triage` command: it surveys failed jobs, and shows them as tables and as a page."""
+"""Shows failed jobs as tables, as a page and as the text of a comment. It fetches nothing."""

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from steadyci.core.text import plural
 from steadyci.core.timestamps import format_time
+from steadyci.triage.classify.failed_job import FailedJob
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, UNREAD
-from steadyci.triage.report.tally import SHORT_TIME, FailedJob, Table, grouped, with_cause
+from steadyci.triage.report.tally import SHORT_TIME, Table, grouped, with_cause
 
 HOUR, DAY = 3600, 86400
 _WIDTHS = {"hour": HOUR, "six hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
@@ -45,35 +46,34 @@ def count(jobs: Sequence[FailedJob], start: float, end: float) -> BarChart:
     def series(name: str, colour: str, group: Sequence[FailedJob]) -> Series:
         counts = [0] * bars
         for job in group:
-            counts[min(max(int((job.time - first) // width), 0), bars - 1)] += 1
+            counts[min(max(int((job.ended - first) // width), 0), bars - 1)] += 1
         return Series(name, colour, counts)
 
-    groups = grouped(with_cause(jobs, OUTAGE), lambda job: job.judgement.dependency)
+    groups = grouped(with_cause(jobs, OUTAGE), lambda job: job.dependency)
     named = len(groups) if len(groups) <= len(_COLOURS) else len(_COLOURS) - 1
     every = [
-        *(
-            series(f"Outage: {each[0].judgement.dependency}", colour, each)
-            for each, colour in zip(groups[:named], _COLOURS, strict=False)
-        ),
-        series("Other outages", _COLOURS[-1], [job for each in groups[named:] for job in each]),
+        series(f"Outage: {group[0].dependency}", colour, group)
+        for group, colour in zip(groups[:named], _COLOURS, strict=False)
+    ]
+    every += [
+        series("Other outages", _COLOURS[-1], [job for group in groups[named:] for job in group]),
         series("Real failures", _REAL, with_cause(jobs, CHANGE)),
         series("Unread", _UNREAD, with_cause(jobs, UNREAD)),
     ]
-    return BarChart(
-        [first + bar * width for bar in range(bars)], unit, [each for each in every if any(each.counts)]
-    )
+    starts = [first + bar * width for bar in range(bars)]
+    return BarChart(starts, unit, [row for row in every if any(row.counts)])
 
 
 def as_table(chart: BarChart) -> Table:
     """Draw each cause as a row of blocks, on one scale. Only a count of zero gets the lowest block."""
-    most = max(max(each.counts) for each in chart.series)
+    most = max(max(series.counts) for series in chart.series)
     rows = [
         [
-            each.name,
-            "".join(_BLOCKS[math.ceil(number / most * (len(_BLOCKS) - 1))] for number in each.counts),
-            max(each.counts),
+            series.name,
+            "".join(_BLOCKS[math.ceil(number / most * (len(_BLOCKS) - 1))] for number in series.counts),
+            max(series.counts),
         ]
-        for each in chart.series
+        for series in chart.series
     ]
     return Table(
         f"Failed jobs per {chart.unit}", ("Cause", f"{chart.label(0)} to {chart.label(-1)}", "Most"), rows
@@ -83,7 +83,7 @@ def as_table(chart: BarChart) -> Table:
 def as_svg(chart: BarChart) -> str:
     """Draw stacked bars. Each part has a title, which a browser shows under the pointer."""
     left, top, width, height = 44, 10, 940, 230
-    totals = [sum(column) for column in zip(*(each.counts for each in chart.series), strict=True)]
+    totals = [sum(column) for column in zip(*(series.counts for series in chart.series), strict=True)]
     tick = next(
         size * 10**power for power in range(9) for size in (1, 2, 5) if size * 10**power * 5 >= max(totals)
     )
@@ -96,7 +96,7 @@ def as_svg(chart: BarChart) -> str:
         parts.append(f'<text x="{left - 8}" y="{y + 4:.1f}" text-anchor="end">{value}</text>')
     for bar in range(len(totals)):
         x, y = left + bar * slot, float(top + height)
-        for name, colour, counts in (each for each in chart.series if each.counts[bar]):
+        for name, colour, counts in (series for series in chart.series if series.counts[bar]):
             y -= counts[bar] * scale
             title = escape(f"{chart.label(bar)}, {name}: {plural(counts[bar], 'job')}")
             box = f'x="{x + slot * 0.12:.1f}" y="{y:.1f}" '

@@ -48,8 +48,8 @@ def render(
     parts += [f'<p class="gap">{escape(gap)}</p>' for gap in gaps]
     if chart:
         keys = "".join(
-            f'<li><span style="background:{each.colour}"></span>{escape(each.name)}</li>'
-            for each in chart.series
+            f'<li><span style="background:{series.colour}"></span>{escape(series.name)}</li>'
+            for series in chart.series
         )
         parts += [
             f"<h2>Failed jobs per {chart.unit} (UTC)</h2>",
@@ -62,11 +62,11 @@ def render(
 def _table(table: Table) -> str:
     def kind(column: int, header: str) -> str:
         cells = [row[column] for row in table.rows]
-        return (
-            "number" if any(isinstance(cell, int) for cell in cells) else "quote" if header in _QUOTED else ""
-        )
+        if any(isinstance(cell, int) for cell in cells):
+            return "number"
+        return "quote" if header in _QUOTED else ""
 
-    kinds = [kind(*each) for each in enumerate(table.headers)]
+    kinds = [kind(column, header) for column, header in enumerate(table.headers)]
     head = "".join(
         f'<th class="{kind if kind == "number" else ""}">{escape(header)}</th>'
         for header, kind in zip(table.headers, kinds, strict=True)

@@ -1,17 +1,15 @@
 """Says, for one pull request, what its author must fix and what is not theirs. It is pure."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from steadyci.core import markdown
 from steadyci.core.markdown import Link
 from steadyci.core.report import Report
 from steadyci.core.text import plural
 from steadyci.github.model import Run
+from steadyci.triage.classify.failed_job import FailedJob, Failure
 from steadyci.triage.history import origin
-from steadyci.triage.history.origin import Words
-from steadyci.triage.history.records import Failure
-from steadyci.triage.report.tally import FailedJob
+from steadyci.triage.history.survey_result import SurveyResult
 
 LARGEST = 40_000  # A comment holds 65,536 characters, and the rescue's news needs room too.
 _MOST_QUOTES = 5
@@ -25,110 +23,126 @@ _TITLES = {
 _EXCUSED = (origin.BASE, origin.FLAKY, origin.OUTAGE)
 
 
-class Item(NamedTuple):
-    """`quotes` are lines of a log. Each of the `notes` is a label, and more such lines that matter less."""
-
-    job: Link
-    why: Words
-    quotes: Sequence[str]
-    notes: Sequence[tuple[str, Sequence[str]]]
-
-
-def headline(jobs: Sequence[FailedJob], sha: str, runs: Sequence[Run]) -> str:
-    own, unknown = (sum(job.origin.word == word for job in jobs) for word in (origin.CHANGE, origin.UNKNOWN))
+def headline(found: SurveyResult, sha: str) -> str:
+    words = [job.origin.word for job in found.jobs]
     counts = {
-        "to fix": own,
-        "of unknown origin": unknown,
-        "not caused by this change": len(jobs) - own - unknown,
+        "to fix": words.count(origin.CHANGE),
+        "of unknown origin": words.count(origin.UNKNOWN),
+        "not caused by this change": sum(word in _EXCUSED for word in words),
     }
     parts = [f"{plural(number, 'failed job')} {what}" for what, number in counts.items() if number]
-    live = sum(not run.finished for run in runs)
-    passed = runs and all(run.conclusion in ("success", "skipped") for run in runs)
-    nothing = "every run passed" if passed else "no job has failed" if runs else "no run was found"
-    return f"At {sha[:7]}: {', '.join(parts) or nothing}" + (
-        f", with {plural(live, 'run')} still to finish" if live else ""
-    )
-
-
-def sections(jobs: Sequence[FailedJob]) -> Iterator[tuple[str, list[Item]]]:
-    for word in _TITLES:
-        if items := [_item(job) for job in jobs if job.origin.word == word]:
-            yield word, items
+    text = f"At {sha[:7]}: {', '.join(parts) or _when_nothing_failed(found.newest_runs)}"
+    if live := sum(not run.finished for run in found.newest_runs):
+        text += f", with {plural(live, 'run')} still to finish"
+    return text
 
 
 def show(jobs: Sequence[FailedJob], report: Report) -> None:
-    for word, items in sections(jobs):
+    for word, section in _sections(jobs).items():
         report.heading(_TITLES[word])
-        for item in items:
-            lines = [*item.quotes, *(f"{label}: {line}" for label, lines in item.notes for line in lines)]
-            report.info(
-                "\n".join(
-                    [f"{item.job}", f"  {origin.as_text(item.why)}", *(f"    {each}" for each in lines)]
-                )
-            )
-            report.add_summary(_as_markdown(item))
+        for job in section:
+            report.info(_as_text(job))
+            report.add_summary(_as_markdown(job))
 
 
-def render(title: str, jobs: Sequence[FailedJob], gaps: Sequence[str]) -> str:
+def render(found: SurveyResult, sha: str) -> str:
     """What must be fixed comes first, so it is the rest that a comment has no room for."""
-    parts, room, left_out = [f"### {markdown.escape(title)}"], LARGEST, 0
-    for word, items in sections(jobs):
-        texts = []
-        for text in map(_as_markdown, items):
+    parts = [f"### {markdown.escape(headline(found, sha))}"]
+    room, left_out = LARGEST, 0
+    for word, section in _sections(found.jobs).items():
+        body = ""
+        for text in map(_as_markdown, section):
             room -= len(text)
-            texts += [text] * (room > 0)
-        left_out += len(items) - len(texts)
-        body = "".join(texts)
-        if texts and word in _EXCUSED:
-            # The author has something to do if the base has been mended.
-            tag = (
-                "details open"
-                if any(job.origin.word == word and job.origin.needs_update for job in jobs)
-                else "details"
-            )
-            parts.append(f"<{tag}><summary>{_TITLES[word]} ({len(items)})</summary>\n\n{body}\n</details>")
-        elif texts:
-            parts.append(f"**{_TITLES[word]}**\n\n{body}")
+            if room > 0:
+                body += text
+            else:
+                left_out += 1
+        if body:
+            parts.append(_titled(word, section, body))
+    remarks = found.remarks
     if left_out:
-        gaps = [f"This comment has no room for {plural(left_out, 'more failed job')}.", *gaps]
-    if any(job.origin.word in _EXCUSED for job in jobs):
-        gaps = [*gaps, "A failed job stays red until it passes, whatever its origin."]
-    return "\n\n".join([*parts, *(f"<sub>{markdown.escape(gap)}</sub>" for gap in gaps)])
+        remarks.insert(0, f"This comment has no room for {plural(left_out, 'more failed job')}.")
+    if any(job.origin.word in _EXCUSED for job in found.jobs):
+        remarks.append("A failed job stays red until it passes, whatever its origin.")
+    parts += [f"<sub>{markdown.escape(remark)}</sub>" for remark in remarks]
+    return "\n\n".join(parts)
 
 
-def _item(job: FailedJob) -> Item:
-    found = job.origin
-    main = {origin.BASE: found.inherited, origin.FLAKY: found.flaky}.get(found.word, found.new)
-    changed = [f"{each.what}: {each.before[:40]} to {each.after[:40]}" for each in found.changed]
-    notes = [
-        ("Also fails on the base", _quotes(found.inherited if found.inherited is not main else ())),
-        ("Known to be flaky", _quotes(found.flaky if found.flaky is not main else ())),
-        ("Changed since it last passed", _some(changed) if found.word not in _EXCUSED else []),
-    ]
-    name = f"{job.workflow} / {job.name}" if job.workflow else job.name
-    quotes = _quotes(main) or ([job.judgement.evidence] if job.judgement.evidence else [])
-    return Item(
-        Link(name[:150], job.url), found.why, quotes, [(label, lines) for label, lines in notes if lines]
-    )
+def _when_nothing_failed(runs: Sequence[Run]) -> str:
+    if not runs:
+        return "no run was found"
+    if all(run.conclusion in ("success", "skipped") for run in runs):
+        return "every run passed"
+    return "no job has failed"
 
 
-def _quotes(failures: Sequence[Failure]) -> list[str]:
-    return _some([origin.quote(each) for each in origin.shown(failures)])
+def _sections(jobs: Sequence[FailedJob]) -> dict[str, list[FailedJob]]:
+    by_origin = {word: [job for job in jobs if job.origin.word == word] for word in _TITLES}
+    return {word: section for word, section in by_origin.items() if section}
 
 
-def _some(lines: Sequence[str]) -> list[str]:
-    more = len(lines) - _MOST_QUOTES
-    return [*lines[:_MOST_QUOTES], *([f"... and {more} more"] if more > 0 else [])]
+def _titled(word: str, section: Sequence[FailedJob], body: str) -> str:
+    if word not in _EXCUSED:
+        return f"**{_TITLES[word]}**\n\n{body}"
+    # The author has something to do if the base has been mended.
+    tag = "details open" if any(job.origin.needs_update for job in section) else "details"
+    return f"<{tag}><summary>{_TITLES[word]} ({len(section)})</summary>\n\n{body}\n</details>"
 
 
-def _as_markdown(item: Item) -> str:
-    name = markdown.inline(item.job if item.job.url else item.job.text)
-    lines = [f"- **{name}**: {markdown.sentence(item.why)}", *(f"  - {_code(each)}" for each in item.quotes)]
-    for label, quotes in item.notes:
+def _as_text(job: FailedJob) -> str:
+    lines = [str(_link(job)), f"  {origin.as_text(job.origin.why)}"]
+    lines += [f"    {quote}" for quote in _main_quotes(job)]
+    for label, quotes in _notes(job).items():
+        lines += [f"    {label}: {quote}" for quote in quotes]
+    return "\n".join(lines)
+
+
+def _as_markdown(job: FailedJob) -> str:
+    link = _link(job)
+    name = markdown.inline(link if link.url else link.text)
+    lines = [f"- **{name}**: {markdown.sentence(job.origin.why)}", *map(_bullet, _main_quotes(job))]
+    for label, quotes in _notes(job).items():
         lines += ["", f"  <details><summary>{label}</summary>", ""]
-        lines += [*(f"  - {_code(each)}" for each in quotes), "", "  </details>"]
+        lines += [*map(_bullet, quotes), "", "  </details>"]
     return "".join(f"{line}\n" for line in [*lines, ""])
 
 
-def _code(text: str) -> str:
-    return f"<code>{markdown.escape(text)}</code>"
+def _link(job: FailedJob) -> Link:
+    name = f"{job.workflow} / {job.name}" if job.workflow else job.name
+    return Link(name[:150], job.url)
+
+
+def _main_quotes(job: FailedJob) -> list[str]:
+    """Return the lines of the log that give the job its origin."""
+    found = job.origin
+    failures = {origin.BASE: found.inherited, origin.FLAKY: found.flaky}.get(found.word, found.new)
+    if quotes := _quotes(failures):
+        return quotes
+    return [job.evidence] if job.evidence else []
+
+
+def _notes(job: FailedJob) -> dict[str, list[str]]:
+    """Return the lines that matter less, by their label."""
+    found, notes = job.origin, {}
+    if found.inherited and found.word != origin.BASE:
+        notes["Also fails on the base"] = _quotes(found.inherited)
+    if found.flaky and found.word != origin.FLAKY:
+        notes["Known to be flaky"] = _quotes(found.flaky)
+    if job.changed and found.word not in _EXCUSED:
+        changes = [f"{change.what}: {change.before[:40]} to {change.after[:40]}" for change in job.changed]
+        notes["Changed since it last passed"] = _some(changes)
+    return notes
+
+
+def _quotes(failures: Sequence[Failure]) -> list[str]:
+    return _some([origin.quote(failure) for failure in origin.shown(failures)])
+
+
+def _some(lines: list[str]) -> list[str]:
+    if len(lines) <= _MOST_QUOTES:
+        return lines
+    return [*lines[:_MOST_QUOTES], f"... and {len(lines) - _MOST_QUOTES} more"]
+
+
+def _bullet(quote: str) -> str:
+    return f"  - <code>{markdown.escape(quote)}</code>"

@@ -3,15 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from steadyci.core.markdown import Link
 from steadyci.core.text import plural, shorten
 from steadyci.core.timestamps import format_time
-from steadyci.triage.classify.classifier import Judgement
+from steadyci.triage.classify.failed_job import NO_LOG, NOT_READ, NOT_TEXT, FailedJob
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, UNREAD
-from steadyci.triage.history.origin import UNKNOWN, Origin, first_new, listed, quote
+from steadyci.triage.history.origin import UNKNOWN, listed, quote
 
 EPISODE_GAP = 12 * 3600  # After this long without a failure, the next one of that cause is a new outage.
 MOST_ROWS = 50
@@ -20,44 +19,11 @@ _EXAMPLES = 3
 _QUOTE = 160
 # Addresses, hashes, times and line numbers differ between two reports of one failure.
 _VARYING = re.compile(r"\b0x[0-9a-f]+|\b[0-9a-f]{7,}\b|(?<![\w\[-])\d+(?:\.\d+)?")
-_WHY_UNREAD = {"no-log": "the log has expired or is missing", "not-read": "the search stopped first"}
-
-
-class FailedJob(NamedTuple):
-    """A log from disk has only a name and a judgement. `time` is when the job ended."""
-
-    name: str
-    judgement: Judgement
-    step: str = ""
-    workflow: str = ""
-    run_id: int | None = None
-    attempt: int | None = None
-    url: str = ""
-    time: float = 0
-    seconds: float = 0
-    passed_on_rerun: bool = False
-    origin: Origin = Origin(UNKNOWN, ())
-    began: float = 0  # Its run was created then.
-
-    def quoting_new(self) -> "FailedJob":
-        """Return the job with its first new failure as the evidence, if it also has old ones."""
-        new = first_new(self.origin)
-        return (
-            self._replace(judgement=self.judgement._replace(line=new.line, evidence=new.text))
-            if new
-            else self
-        )
-
-
-@dataclass
-class SurveyResult:
-    """`gaps` has a sentence for each thing that was not read, and `notes` say why origins are unknown."""
-
-    jobs: list[FailedJob] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
-    sampled: bool = False
-    notes: list[str] = field(default_factory=list)
-    tables: list["Table"] = field(default_factory=list)
+_WHY_UNREAD = {
+    NO_LOG.rule: "the log has expired or is missing",
+    NOT_READ.rule: "the search stopped first",
+    NOT_TEXT.rule: "the log is not text. Save it as UTF-8",
+}
 
 
 class Table(NamedTuple):
@@ -69,7 +35,7 @@ class Table(NamedTuple):
 
 
 def with_cause(jobs: Iterable[FailedJob], cause: str) -> list[FailedJob]:
-    return [job for job in jobs if job.judgement.cause == cause]
+    return [job for job in jobs if job.cause == cause]
 
 
 def headline(jobs: Sequence[FailedJob]) -> str:
@@ -88,18 +54,17 @@ def headline(jobs: Sequence[FailedJob]) -> str:
 
 def each_job(jobs: Sequence[FailedJob]) -> Table:
     def row(job: FailedJob) -> list[object]:
-        found = job.judgement
-        name = job.name + (f", attempt {job.attempt}" if (job.attempt or 1) > 1 else "")
-        cause = found.cause + (f" of {found.dependency}" if found.dependency else "")
+        name = job.name + (f", attempt {job.attempt}" if job.attempt > 1 else "")
+        cause = job.cause + (f" of {job.dependency}" if job.dependency else "")
         cause += ", passed on a re-run" if job.passed_on_rerun else ""
-        evidence = found.evidence or _WHY_UNREAD.get(found.rule, "")
+        evidence = job.evidence or _WHY_UNREAD.get(job.rule, "")
         step = [job.step] if has_steps else []
         return [
             Link(name, job.url) if job.url else name,
             *step,
             cause,
-            found.rule,
-            found.line or "",
+            job.rule,
+            job.line or "",
             evidence,
         ]
 
@@ -126,7 +91,7 @@ def each_origin(jobs: Sequence[FailedJob]) -> Table:
     return Table("Whose failure it is", ("Job", "Origin", "Why", "What failed"), rows)
 
 
-def overview(jobs: Sequence[FailedJob], origins: Sequence[Table] = ()) -> list[Table]:
+def overview(jobs: Sequence[FailedJob], origins: Sequence[Table]) -> list[Table]:
     """Return the tables for a span of time, without those that would be empty."""
     tables = (
         _by_cause(jobs),
@@ -140,24 +105,21 @@ def overview(jobs: Sequence[FailedJob], origins: Sequence[Table] = ()) -> list[T
 def grouped(jobs: Iterable[FailedJob], key: Callable[[FailedJob], Hashable]) -> list[list[FailedJob]]:
     """Return the largest group first, and each group's jobs in order of time."""
     groups = defaultdict(list)
-    for job in sorted(jobs, key=lambda job: job.time):
+    for job in sorted(jobs, key=lambda job: job.ended):
         groups[key(job)].append(job)
     return sorted(groups.values(), key=len, reverse=True)
 
 
 def _cause(job: FailedJob) -> str:
-    found = job.judgement
-    if found.cause == OUTAGE:
-        return f"Outage: {found.dependency} ({found.rule})"
-    if found.cause == UNREAD:
-        return f"Unread: {_WHY_UNREAD[found.rule]}"
-    return f"Real failure: {found.rule}" if re.search("memory|disk|timeout", found.rule) else "Real failure"
+    if job.cause == OUTAGE:
+        return f"Outage: {job.dependency} ({job.rule})"
+    if job.cause == UNREAD:
+        return f"Unread: {_WHY_UNREAD[job.rule]}"
+    return f"Real failure: {job.rule}" if re.search("memory|disk|timeout", job.rule) else "Real failure"
 
 
 def _by_cause(jobs: Sequence[FailedJob]) -> Table:
-    groups = sorted(
-        grouped(jobs, _cause), key=lambda group: (OUTAGE, CHANGE, UNREAD).index(group[0].judgement.cause)
-    )
+    groups = sorted(grouped(jobs, _cause), key=lambda group: (OUTAGE, CHANGE, UNREAD).index(group[0].cause))
     rows = [
         [
             _cause(group[0]),
@@ -186,12 +148,12 @@ def _episodes(outages: Sequence[FailedJob]) -> Table:
     episodes: list[list[FailedJob]] = []
     for group in grouped(outages, _cause):
         for index, job in enumerate(group):
-            if index == 0 or job.time - group[index - 1].time > EPISODE_GAP:
+            if index == 0 or job.ended - group[index - 1].ended > EPISODE_GAP:
                 episodes.append([])
             episodes[-1].append(job)
     rows = [
-        [*_span(each), len(each), each[0].judgement.dependency, _quote(each[-1]), _examples(each)[0]]
-        for each in sorted(episodes, key=lambda each: -each[0].time)
+        [*_span(episode), len(episode), episode[0].dependency, _quote(episode[-1]), _examples(episode)[0]]
+        for episode in sorted(episodes, key=lambda episode: -episode[0].ended)
     ]
     return Table(
         "Each outage, newest first",
@@ -217,7 +179,7 @@ def _real_failures(changes: Sequence[FailedJob]) -> Table:
 
 def _telling_line(job: FailedJob) -> str:
     """An exit code alone would put unrelated jobs in one group."""
-    evidence = job.judgement.evidence
+    evidence = job.evidence
     silent = not evidence or evidence.startswith("Process completed with exit code")
     return f"{job.name}, {job.step or 'no step'}: {evidence or 'no output'}" if silent else evidence
 
@@ -227,7 +189,7 @@ def _quote(job: FailedJob) -> str:
 
 
 def _span(group: Sequence[FailedJob]) -> tuple[str, str]:
-    return format_time(group[0].time, SHORT_TIME), format_time(group[-1].time, SHORT_TIME)
+    return format_time(group[0].ended, SHORT_TIME), format_time(group[-1].ended, SHORT_TIME)
 
 
 def minutes(group: Iterable[FailedJob]) -> int:

@@ -3,18 +3,20 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from steadyci.core.markdown import Link
 from steadyci.core.text import format_duration, shorten
 from steadyci.core.timestamps import format_time
 from steadyci.github.model import Run
+from steadyci.triage.classify.failed_job import FailedJob
 from steadyci.triage.history import origin
 from steadyci.triage.history.records import JobRecord
+from steadyci.triage.history.survey_result import FEWEST_FAILURES, SurveyResult, is_lasting
 from steadyci.triage.report import tally
-from steadyci.triage.report.tally import SHORT_TIME, FailedJob, Table
+from steadyci.triage.report.tally import SHORT_TIME, Table
 
-FEWEST_FAILURES = 5  # A runner with fewer failed jobs than this is never singled out.
 _TIMES_ITS_PEERS = 3
 _BY_CHANCE = 0.001
 _LABELS = {
@@ -24,6 +26,15 @@ _LABELS = {
     origin.OUTAGE: "An outage",
     origin.UNKNOWN: "Unknown",
 }
+
+
+def tables(found: SurveyResult) -> list[Table]:
+    return [
+        by_origin(found.jobs),
+        flakiest(found.jobs),
+        broken_bases(found.trusted_runs, found.jobs, found.repository_url),
+        bad_runners(found.jobs_of_runners),
+    ]
 
 
 def by_origin(jobs: Sequence[FailedJob]) -> Table:
@@ -39,51 +50,55 @@ def by_origin(jobs: Sequence[FailedJob]) -> Table:
 def flakiest(jobs: Iterable[FailedJob]) -> Table:
     """A job that several flaky tests failed counts for each of them."""
     failed = defaultdict(list)
-    for job in sorted(jobs, key=lambda job: job.time):
-        for each in origin.shown(job.origin.flaky) if job.origin.word == origin.FLAKY else ():
-            failed[each.name or origin.quote(each)].append(job)
-    rows = [
-        [shorten(name, 160), len(group), tally.minutes(group), _time(group[-1].time), _example(group)]
-        for name, group in sorted(failed.items(), key=lambda pair: -sum(job.seconds for job in pair[1]))
-    ]
+    for job in sorted(jobs, key=lambda job: job.ended):
+        if job.origin.word == origin.FLAKY:
+            for failure in origin.shown(job.origin.flaky):
+                failed[failure.name or origin.quote(failure)].append(job)
+    costliest_first = sorted(failed, key=lambda name: -sum(job.seconds for job in failed[name]))
+    rows = []
+    for name in costliest_first:
+        group = failed[name]
+        rows.append(
+            [shorten(name, 160), len(group), tally.minutes(group), _time(group[-1].ended), _example(group)]
+        )
     return Table("The flakiest tests", ("Test", "Jobs", "Runner minutes", "Last (UTC)", "Example"), rows)
 
 
-def broken_bases(runs: Iterable[Run], jobs: Sequence[FailedJob], web: str) -> Table:
-    """`runs` are those of trusted branches. A period lasts from a real failure to the next pass."""
-    real = {
-        job.run_id
-        for job in jobs
-        if job.origin.word not in (origin.OUTAGE, origin.FLAKY) and not job.passed_on_rerun
-    }
-    ids, rows = {run.id for run in runs}, []
-    telling = (run for run in runs if run.id in real or run.conclusion == "success")
-    ordered = sorted(telling, key=lambda run: (run.workflow, run.branch, run.created))
-    for (workflow, branch), group in itertools.groupby(ordered, lambda run: (run.workflow, run.branch)):
-        turns = [next(same) for _, same in itertools.groupby(group, lambda run: run.id in real)]
-        for first, mend in itertools.zip_longest(turns, turns[1:]):
-            if first.id not in real:
-                continue
-            end = mend.created if mend else math.inf
-            inherited = {
-                job.run_id
-                for job in jobs
-                if (job.origin.word, job.workflow) == (origin.BASE, workflow)
-                and job.run_id not in ids
-                and first.created <= job.began < end
-            }
-            lasted = format_duration(end - first.created) if mend else "not mended"
-            commit = Link(first.sha[:7], f"{web}/commit/{first.sha}")
-            rows.append(
-                (
-                    first.created,
-                    [f"{workflow} on {branch}", _time(first.created), lasted, len(inherited), commit],
-                )
-            )
+class _Breakage(NamedTuple):
+    """A period that lasts from a real failure to the next pass, if there is one."""
+
+    first: Run
+    mend: Run | None
+
+
+def broken_bases(runs: Sequence[Run], jobs: Sequence[FailedJob], web: str) -> Table:
+    """`runs` are those of trusted branches."""
+    trusted_ids = {run.id for run in runs}
+    inheriting = [job for job in jobs if job.origin.word == origin.BASE and job.run_id not in trusted_ids]
+    rows = []
+    for first, mend in sorted(_breakages(runs, jobs), key=lambda breakage: -breakage.first.created):
+        end = mend.created if mend else math.inf
+        of_workflow = (job for job in inheriting if job.workflow == first.workflow)
+        inherited = {job.run_id for job in of_workflow if first.created <= job.run_created < end}
+        lasted = format_duration(end - first.created) if mend else "not mended"
+        commit = Link(first.sha[:7], f"{web}/commit/{first.sha}")
+        rows.append(
+            [f"{first.workflow} on {first.branch}", _time(first.created), lasted, len(inherited), commit]
+        )
     headers = ("Workflow", "Broken (UTC)", "For", "Runs that inherited it", "Commit")
-    return Table(
-        "When the base was broken", headers, [row for _, row in sorted(rows, key=lambda each: -each[0])]
-    )
+    return Table("When the base was broken", headers, rows)
+
+
+def _breakages(runs: Sequence[Run], jobs: Sequence[FailedJob]) -> Iterator[_Breakage]:
+    excused = (origin.OUTAGE, origin.FLAKY)
+    broken = {job.run_id for job in jobs if job.origin.word not in excused and not job.passed_on_rerun}
+    telling = (run for run in runs if run.id in broken or run.conclusion == "success")
+    ordered = sorted(telling, key=lambda run: (run.workflow, run.branch, run.created))
+    for _, group in itertools.groupby(ordered, lambda run: (run.workflow, run.branch)):
+        turns = [next(same) for _, same in itertools.groupby(group, lambda run: run.id in broken)]
+        for first, mend in itertools.zip_longest(turns, turns[1:]):
+            if first.id in broken:
+                yield _Breakage(first, mend)
 
 
 def bad_runners(jobs: Iterable[JobRecord]) -> Table:
@@ -95,18 +110,13 @@ def bad_runners(jobs: Iterable[JobRecord]) -> Table:
     rows = []
     for queue, runners in results.items():
         for name, own in runners.items():
-            peers = [failed for other, each in runners.items() if other != name for failed in each]
+            peers = [failed for other, theirs in runners.items() if other != name for failed in theirs]
             usual = (sum(peers) + 1) / (len(peers) + 2)  # Few jobs of its peers prove little.
             is_often = sum(own) >= max(FEWEST_FAILURES, _TIMES_ITS_PEERS * usual * len(own))
             if is_often and _chance(sum(own), len(own), usual) < _BY_CHANCE:
                 rows.append([shorten(name, 80), queue, sum(own), len(own), f"{sum(peers) / len(peers):.0%}"])
     headers = ("Runner", "Labels", "Failed jobs", "Jobs", "Its peers fail")
     return Table("Runners that fail far more often than their peers", headers, rows)
-
-
-def is_lasting(runner: str) -> bool:
-    """GitHub gives the name of a hosted runner to one new machine after another."""
-    return bool(runner) and not runner.startswith(("GitHub Actions", "Hosted Agent"))
 
 
 def _chance(failed: int, jobs: int, rate: float) -> float:
@@ -117,7 +127,7 @@ def _chance(failed: int, jobs: int, rate: float) -> float:
 
 
 def _example(group: Sequence[FailedJob]) -> Link:
-    newest = max(group, key=lambda job: job.time)
+    newest = max(group, key=lambda job: job.ended)
     return Link(shorten(newest.name, 30), newest.url)
 
 

@@ -20,7 +20,7 @@
 #                if own_server.py finds no sign that it asked the job's own server.
 #   remote-only  The rule fits any program, so it comes last and never holds for the job's own servers.
 #
-# Run tools/pack_rules.py after changing any file in this folder.
+# This file is read without PyYAML: put each pattern in single quotes, and write a ' in it as \x27.
 version: 1
 rules:
   - name: declared
@@ -75,7 +75,7 @@ rules:
     dependency: github
     source: actions/runner
     pattern: '{transient}'
-    near: 'Failed to (?:resolve action download info|download (?:action|archive) '')|Getting action download info|Download action repository|Action ''\S+'' download'
+    near: 'Failed to (?:resolve action download info|download (?:action|archive) \x27)|Getting action download info|Download action repository|Action \x27\S+\x27 download'
     example: |
       Getting action download info
       Failed to resolve action download info. Error: Service Unavailable
@@ -164,7 +164,7 @@ rules:
     dependency: package-index
     source: pip 23 (run), which takes a cut download for the whole file; only its progress bar stops short
     terse: true
-    pattern: 'Wheel ''\S+'' located at \S+ is invalid|THESE PACKAGES DO NOT MATCH THE HASHES'
+    pattern: 'Wheel \x27\S+\x27 located at \S+ is invalid|THESE PACKAGES DO NOT MATCH THE HASHES'
     near: '(?<![\d.])(\d+\.\d)/(?!\1 )\d+\.\d [kMG]B'
     example: |
       Downloading https://files.example/a-1.0-py3-none-any.whl (100 kB)
@@ -301,7 +301,7 @@ rules:
     dependency: package-index
     source: Maven (run), Gradle, sbt
     pattern: '{transient}'
-    near: 'Could not (?:transfer (?:artifact|metadata)|(?:GET|HEAD|PUT) ''|get resource|download \S+\.(?:jar|pom))|org\.gradle\.wrapper|download error: Caught|Downloading from \S+ failed'
+    near: 'Could not (?:transfer (?:artifact|metadata)|(?:GET|HEAD|PUT) \x27|get resource|download \S+\.(?:jar|pom))|org\.gradle\.wrapper|download error: Caught|Downloading from \S+ failed'
     example: '[ERROR] Could not transfer artifact a:b:pom:1 from/to central (https://repo.example/maven2): status code: 502, reason phrase: Bad Gateway (502)'
     near-miss: '[ERROR] Could not find artifact a:b:pom:502 in central (https://repo.example/maven2)'
   - name: bazel
@@ -315,7 +315,7 @@ rules:
     dependency: download
     source: CMake's FetchContent and ExternalProject, which print libcurl's result
     pattern: ['status_code: (?:18|28|52|55|56|92)$', 'The requested URL returned error: {status}']
-    near: 'error: downloading ''https?://[\w-]+\.[\w.-]*[A-Za-z]|--- LOG END ---'
+    near: 'error: downloading \x27https?://[\w-]+\.[\w.-]*[A-Za-z]|--- LOG END ---'
     example: |
       CMake Error at download-a-populate.cmake:170 (message):
         Each download failed!
@@ -520,6 +520,6 @@ rules:
     remote-only: true
     pattern: '{transient}'
     also: '{error}|[A-Za-z](?:Error|Exception)\b|Caused by|dial tcp|read tcp'
-    near: '{remote}|host=''[\w-]+\.|(?i:download|\bfetch(?:ing)?\b|\bregistry\b|\bmirror\b|\bupload)|{public-address}|urlretrieve|The (?:read|handshake) operation timed out|ContentTooShortError|HTTP Error (?:429|403: rate|503: Slow)|urlopen error .{0,20}Temporary|site-packages/requests/|{large-service}'
+    near: '{remote}|host=\x27[\w-]+\.|(?i:download|\bfetch(?:ing)?\b|\bregistry\b|\bmirror\b|\bupload)|{public-address}|urlretrieve|The (?:read|handshake) operation timed out|ContentTooShortError|HTTP Error (?:429|403: rate|503: Slow)|urlopen error .{0,20}Temporary|site-packages/requests/|{large-service}'
     example: "requests.exceptions.HTTPError: 502 Server Error: Bad Gateway for url: https://data.example/train.tar"
     near-miss: "requests.exceptions.HTTPError: 502 Server Error: Bad Gateway for url: http://127.0.0.1:8000/predict"

@@ -1,13 +1,13 @@
 # Patterns that the rules share, as `{name}`, and the kinds of line that the classifier asks about.
-# A list means any of its patterns. A term can use the terms above it.
+# A list means any of its patterns. A term can use the terms above it. Write a ' in a pattern as \x27.
 version: 1
 terms:
   # Symptoms of a transient fault. They are the words of the libraries under most programs: the C library,
   # libcurl, OpenSSL, GnuTLS, Go's net and net/http, Node.js and undici, urllib3 and httpx, hyper, Java and .NET.
   status: '(?<![\w.-])(?:408|429|50[0234]|52[0-4])(?![\w/-]|\.\d)'
   server-error:
-    - '(?i:(?:\bHTTP(?:/[\d.]+|_?Error)?|status(?:[ _]?code)?|\bcode|\berror|\bresponse|returned|\bgot|received|responded(?: with)?|server said|failed(?: with)?)[ :=("''\[]{1,4}(?:an? |HTTP |is )?){status}'
-    - '{status}(?i:[ :(,"''-]{1,4}(?:(?:server|client) error|internal ?server|bad ?gateway|service|gateway|too ?many|request time|backend|first byte|error responses|response code|status code|server unavailable))'
+    - '(?i:(?:\bHTTP(?:/[\d.]+|_?Error)?|status(?:[ _]?code)?|\bcode|\berror|\bresponse|returned|\bgot|received|responded(?: with)?|server said|failed(?: with)?)[ :=("\x27\[]{1,4}(?:an? |HTTP |is )?){status}'
+    - '{status}(?i:[ :(,"\x27-]{1,4}(?:(?:server|client) error|internal ?server|bad ?gateway|service|gateway|too ?many|request time|backend|first byte|error responses|response code|status code|server unavailable))'
     - '(?i:bad gateway|service (?:is )?(?:temporarily |currently )?unavailable|gateway time-?out|too many requests|internal server error)'
     - 'upstream connect error|no healthy upstream|unable to handle this request due to load|\bhttps?://\S+ - {status}$'
     - '\b(?:ServiceUnavailable|toomanyrequests|TOOMANYREQUESTS|E(?:429|50[0234])\b|FETCH_(?:429|50[0234])\b)'
@@ -27,7 +27,7 @@ terms:
     - '(?:read|write) tcp \S+->\S+: (?:use of closed network connection|write: broken pipe)'
   # A name that does not exist is usually gone for good, unless it is the name of a large service.
   large-service: '(?<![\w.-])(?:[\w-]+\.)*(?:github\.com|githubusercontent\.com|ghcr\.io|docker\.(?:io|com)|quay\.io|nvcr\.io|pypi\.org|pythonhosted\.org|npmjs\.org|yarnpkg\.com|crates\.io|golang\.org|maven\.(?:apache\.)?org|anaconda\.(?:org|com)|huggingface\.co|(?:archive|security)\.ubuntu\.com|deb\.debian\.org|rubygems\.org|nuget\.org)(?![\w-]|\.\w)'
-  no-such-name: '(?i:could(?: not|n.t) resolve(?: host|:| ''| proxy)|unable to resolve host|no such host|name or service not known|nodename nor servname|ENOTFOUND|UnknownHostException)'
+  no-such-name: '(?i:could(?: not|n.t) resolve(?: host|:| \x27| proxy)|unable to resolve host|no such host|name or service not known|nodename nor servname|ENOTFOUND|UnknownHostException)'
   name-service:
     - '(?i:temporary failure (?:in name resolution|resolving)|server misbehaving|resolving timed out)|\bEAI_AGAIN\b|lookup address information: Try again'
     - '{no-such-name}'
@@ -41,9 +41,9 @@ terms:
   # The job's own servers: loopback, a socket file, a service container's bare name, or a name inside a cluster.
   local:
     - '(?i:\blocalhost\b)|(?<![\d.])(?:127\.\d+\.\d+\.\d+|0\.0\.0\.0)(?![\d.]|:53\b)|(?<![\w:])::1\b|unix://|\.sock\b|host\.docker\.internal'
-    - '(?:(?:https?|tcp)://|host='')[A-Za-z][\w-]*(?:[:/''"\s]|$)|connect to (?:host )?[A-Za-z][\w-]* port|\.(?:svc|local|test|invalid)\b[:/''"]'
+    - '(?:(?:https?|tcp)://|host=\x27)[A-Za-z][\w-]*(?:[:/\x27"\s]|$)|connect to (?:host )?[A-Za-z][\w-]* port|\.(?:svc|local|test|invalid)\b[:/\x27"]'
   # The runner masks a host that is a secret, and nobody keeps their loopback secret.
-  remote: '\bhttps?://(?:[\w-]+\.[\w.-]*[A-Za-z]{2}\b|\S{0,60}\*\*\*)|(?:host[ =]''?|tcp |connect to |E[A-Z_]{6,} )\*\*\*'
+  remote: '\bhttps?://(?:[\w-]+\.[\w.-]*[A-Za-z]{2}\b|\S{0,60}\*\*\*)|(?:host[ =]\x27?|tcp |connect to |E[A-Z_]{6,} )\*\*\*'
   public-address: '(?<![\d.])(?!(?:10|127|172\.(?:1[6-9]|2\d|3[01])|192\.168|169\.254|0)\.)(?:\d{1,3}\.){3}\d{1,3}:443\b'
   # What a server prints when it starts or answers, and the status with which a bug in one shows.
   serving: '(?i:listening|running|serving|started|starting)\b.{0,40}\b(?i:on|at)\b.{0,20}{local}|{local}\S* .{0,50}"(?:GET|POST|PUT|HEAD) /'
@@ -72,7 +72,7 @@ terms:
   # The line with which a runtime reports an exception that nothing caught. Python's is found by its traceback.
   uncaught:
     - '^(?:\[rank\d+\]: |Uncaught )?(?:[\w$]+(?:\.|::))*[A-Z]\w*(?:Error|Exception)(?: \[\w+\])?: '
-    - '^Exception in thread "|^Unhandled [Ee]xception[.:] |^(?:PHP )?Fatal error: +Uncaught|^\S+:\d+:in [`''].*\([\w:]+\)$|^\*\* \(\w'
+    - '^Exception in thread "|^Unhandled [Ee]xception[.:] |^(?:PHP )?Fatal error: +Uncaught|^\S+:\d+:in [`\x27].*\([\w:]+\)$|^\*\* \(\w'
     - '^terminate called |^libc\+\+abi: terminating|(?:^|\d )Aborted(?:$|  | \(core dumped)'
   thrown: '^(?:Error(?: \[\w+\])?|Exception): '  # These words count only with a stack under them.
   stack: '^\s|^Caused by: |^\}$'
@@ -93,15 +93,16 @@ terms:
     - '{exit-code}'
     - '^npm (?:ERR!|error) (?:code ELIFE|errno \d|Test failed|Failed at|This is (?:probably|most)|A complete log|Lifecycle script|command |path |\S+@\S+ \S+: `|\s*\S+\.log$|$)|ELIFECYCLE|^info Visit |^\(See full trace|recipe for target .* failed|^rake aborted|^(?:\S+ )?(?:Found )?\d+ errors?(?: generated| found)?\.?$|^\W*(?:BUILD|Build|TEST) (?:FAILED|FAILURE|failed)\W*(?:in .*)?$'
     - '^(?:g?make|ninja)\S*: (?:\*\*\*|Leaving|build stopped)|^Done\. Your build|^Your build has been stopped|^##\[(?:end)?group\]|^\W*$'
-    - '^Cleaning up orphan|^Terminate orphan|Job failed|Failure - Main|exitcode ''\d'
-  frame: '^\s+(?:at |from \S+:\d|File ")|^\S+:\d+:in [`''][^'']*''$'
+    - '^Cleaning up orphan|^Terminate orphan|Job failed|Failure - Main|exitcode \x27\d'
+  no-message: '^\s*(?:E +|\[rank\d+\]: |Caused by: )?[\w$.:]*\w(?:Error|Exception):?$'
+  frame: '^\s+(?:at |from \S+:\d|File ")|^\S+:\d+:in [`\x27][^\x27]*\x27$'
   # What programs and their callers print on their way out, after the error that ended them.
   aftermath:
-    - '^\s(?!.*(?:\berror(?:\[\w+\])?: |\bFAIL))|^\s*(?:[×╰│├|]|at |Caused by|\.\.\.|File ")'
+    - '^\s(?!.*(?:\berror(?:\[\w+\])?: |\bFAIL)|\s*\d+:\d+ +\S)|^\s*(?:[×╰│├|]|at |Caused by|\.\.\.|File ")'
     - '(?i:(?:fail\w*|unable|could ?n.t|could not|cannot|can.t|errors?|problem)\b.{0,60}?\b(?:download|fetch|retriev|install|resolv|pull|push|clon|upload|transfer|connect|solve|get|load|quer|updat|sync|request|access|login|log in|authoriz|copy|reach|sav|restor|provision|launch|start|creat|initializ|obtain|acquir|lock|prepar|set ?up|check ?out|read from remote|smudge))'
     - '(?i:\b(?:download|fetch|install|resol|pull|push|clon|upload|transfer|connect|request|checkout|command|process|build|job|step|task|attempt|retries|filter|setup|login|sync|update)\w*\b.{0,200}?\b(?:fail|error|abort|exhaust|did not complete|incomplete))'
     - '(?i:^\W*(?:hint|note|help|info|notice|tip|warn(?:ing)?|see|please|for more|learn more|try|run with|get more help|make sure|check|if you|you (?:can|may)|this (?:is|error|may|could|can)|details?|more details|caused by|original error|abort(?:ed|ing)|giving up|exiting|terminat|clean(?:ing)? ?up|remov(?:ing|ed)|stopping|elapsed|total time|finished at)\b)'
-    - '{retrying}|{chained}|^Traceback \(most|^\++ (?:(?:exit|sleep|return|rm|set|echo|trap|cleanup|local|popd|cd)\b|''?\[|\(\(|\w+=\S*$)|^At line:|^\+ (?:[A-Z]\w+-[A-Z]|~~)|^##\[(?:debug|warning)\]|^::'
+    - '{retrying}|{chained}|^Traceback \(most|^\++ (?:(?:exit|sleep|return|rm|set|echo|trap|cleanup|local|popd|cd)\b|\x27?\[|\(\(|\w+=\S*$)|^At line:|^\+ (?:[A-Z]\w+-[A-Z]|~~)|^##\[(?:debug|warning)\]|^::'
     - '^(?:npm (?:ERR!|error)|\[(?:ERROR|INFO)\]|\[error\] Total time|➤ YN0000: (?:└|.*Failed with errors)|[EWN]: |Err:|Ign:|Get:|Hit:|Fetched |Reading |Building dependency)'
     - '^(?:\d{3} )?(?:Bad Gateway|Service Unavailable|Gateway Time-?out|Too Many Requests|Internal Server Error)$|^-- Configuring incomplete|^CMake Error at \S*FetchContent|^Call Stack \(most'
     - '^\* (?:Try|What went wrong)|^> |^BUILD FAILED|actionable tasks?|^Deprecated Gradle|^(?:Loading|Analyzing|FAILED: Build did NOT|ERROR: (?:Analysis of|Build did NOT|Skipping|.*no such (?:package|target)|.*errors? encountered))|^Target \S+ failed'
@@ -109,7 +110,7 @@ terms:
     - '^(?:gzip|tar|xz|bzip2|unzip)\b.*(?:end of file|EOF|Child|not recoverable|not in gzip|not look like|Exiting)|^Node\.js v\d|^NVML library version: |^\W{0,3}\w{0,12}\W{0,3}$'
     - '^fatal: (?:early EOF|expected|fetch-pack|index-pack|the remote end|protocol error|could not fetch)|^(?:fetch|send)-pack: |^Everything up-to-date|bytes of body are still expected|^error: Unable to find [0-9a-f]{40}|^while processing commit|^and the repository exists|^Errors logged to|git lfs logs'
     - 'No matching distribution found|\(from versions: none\)|subprocess-exited-with-error|metadata-generation-failed|^Could not fetch URL|Unable to locate package|no installation candidate|unable to select packages|unsatisfiable constraints'
-    - '^(?:An HTTP error occurred|HTTP errors are often|If your current network|a support request|CF-RAY: |A remote server error|A 500-type error|fulfill a valid|try your request|of the remote server|''?https?://\S+$)|^The operation was canceled|^##\[error\]The operation was canceled|core dumped|^goroutine \d|for more information|^terminate called|^libc\+\+abi: terminating|^`\$ |^Error: (?:Docker|buildx) |^</?[a-zA-Z!]'
+    - '^(?:An HTTP error occurred|HTTP errors are often|If your current network|a support request|CF-RAY: |A remote server error|A 500-type error|fulfill a valid|try your request|of the remote server|\x27?https?://\S+$)|^The operation was canceled|^##\[error\]The operation was canceled|core dumped|^goroutine \d|for more information|^terminate called|^libc\+\+abi: terminating|^`\$ |^Error: (?:Docker|buildx) |^</?[a-zA-Z!]'
     - '^You (?:are using pip version|should consider upgrading)|(?i:\bre-?run .{0,40}(?:using|with) (?:the )?-)|^Execution halted|no cached repo(?:sitory)?\b|^Update Complete\. ⎈|^build finished with problems, 1 warning\b'
     - 'dependencies of derivation|failed to commit transaction|^Errors occurred, no packages|^CMake Error at \S*download|^error: building \S+ failed with|^FAIL\s+\S+ \[setup failed\]|^\S+: exit \d+ \([\d.]+ seconds\)|^\s+evaluation failed'
   # A runner of several environments prints this for each that failed. One outage explains only one of them.
@@ -121,17 +122,11 @@ terms:
   test-heading: '^_+ .+ _+$|^(?:ERROR|FAIL): \w+ \('
   test-report-end: '^-+ Captured |^=+ .+ =+$|^Ran \d+ tests? in'
   failed-count: '(?:^=* ?|, )(\d+) (?:failed|errors?)\b(?=.* in \d)'
-  test-start: '^=+ test session starts|{test-dots}|{test-summary}|{test-heading}|^=+ (?:FAILURES|ERRORS) =+$|::\S+ (?:FAILED|ERROR)|\.\.\. (?:FAIL|ERROR)$'
-  test-progress: '^=+ (?:FAILURES|ERRORS) =+$|::\S+ FAILED|^E   |{test-dots}'
+  test-result: '::\S+ (?:FAILED|ERROR)|^\S+\.py::.* (?:FAILED|ERROR)\b|^\[gw\d+\] .{0,8}(?:FAILED|ERROR) '
+  test-start: '^=+ test session starts|{test-dots}|{test-summary}|{test-heading}|^=+ (?:FAILURES|ERRORS) =+$|{test-result}|\.\.\. (?:FAIL|ERROR)$'
+  test-progress: '^=+ (?:FAILURES|ERRORS) =+$|{test-result}|^E   |{test-dots}'
   test-output: ['{test-summary}', '{test-heading}', '{exception}', '{failed-count}', '^FAILED \(|^E |^!+ Interrupted']
-  # A line that has the words of a real failure, and is none.
-  harmless: '^(?:\++ |\$ |##\[(?:group|debug|warning)\])|^\W*(?i:warn(?:ing)?\b)|[a-z]Warning: |\(ignored\)$|^FAIL\s+\S+ \[setup failed\]|\b(?:0|[Nn]o) (?:errors|failures|failed)\b(?!.*[1-9])|^\s*(?:✓|✔|ok \d|--- PASS|=== RUN)|\bPASSED\b|(?i:\b(?:attempt|try|retry) #?\d+ ?(?:of|/) ?\d+\W{1,3}failed)'
-
-# Only the end of a long step is read line by line. Further up, a line is looked at only if it has one of these
-# cues, in lower case and without its digits. So each rule with `overrules: all` needs one. Each cue starts with a
-# letter, which makes its search quick.
-cues:
-  - 'f(?:ail(?<![_/.-]fail)|ault(?<=n fault)|ined(?: ref| sym|: )|ile "| memory|t on device|ormat(?<=reformat))'
-  - 'rror(?<![w_/.-]error)(?![a-rt-z_/-]|\.[a-z])'
-  - 'p(?:anic|tion(?<=exception)(?![a-z_/.-])|ed(?<=dumped)|y::: [a-z]{1,4} )'
-  - 'll(?:ed(?:(?<=killed)|(?<=terminate called))|egal (?:ins|mem))'
+  # No format holds for a command that is only shown, or for a test that passed.
+  no-failure: '^(?:\++ |\$ |##\[(?:group|debug|warning)\])|^\s*(?:✓|✔|ok \d|--- PASS|=== RUN)|^(?:\S+::\S.* |\[gw\d+\] .{0,8})PASSED\b(?!.*\] (?:FAILED|ERROR)\b)'
+  # A line that has the words of a real failure, and is none unless a format names or counts a failure in it.
+  harmless: ['{no-failure}', '^(?!\[warn\] Code style)\W*(?i:warn(?:ing)?\b)|[a-z]Warning: |\(ignored\)$|^FAIL\s+\S+ \[setup failed\]|\b(?:0|[Nn]o) (?:errors|failures|failed)\b(?!.*[1-9])|\bPASSED\b|(?i:\b(?:attempt|try|retry) #?\d+ ?(?:of|/) ?\d+\W{1,3}failed)']

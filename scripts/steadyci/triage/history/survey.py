@@ -2,49 +2,68 @@
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from steadyci.core.errors import Failed, Unavailable
 from steadyci.core.report import Report
 from steadyci.core.text import join_some, plural
 from steadyci.core.timestamps import format_timestamp
-from steadyci.github import endings
-from steadyci.github.api import GitHubApi
 from steadyci.github.budget import OutOfBudget
 from steadyci.github.model import Run
+from steadyci.github.newer_runs import gave_way
+from steadyci.github.pulls import CHANGE_EVENTS, Pull
 from steadyci.github.runs import RunErrors
-from steadyci.triage.classify.rules import UNREAD, LogRules
+from steadyci.triage.classify.failed_job import NOT_READ, FailedJob
+from steadyci.triage.classify.rules import UNREAD
 from steadyci.triage.history import origin, trust
 from steadyci.triage.history.explainer import Explainer
-from steadyci.triage.history.reader import Reader, ReadSettings
-from steadyci.triage.history.records import JobRecord, LogRecord, RunHistory, RunRecord
-from steadyci.triage.report import trends
-from steadyci.triage.report.tally import FailedJob, SurveyResult
+from steadyci.triage.history.origin import MissingBase
+from steadyci.triage.history.reader import Reader
+from steadyci.triage.history.records import JobRecord, RunRecord
+from steadyci.triage.history.survey_result import FEWEST_FAILURES, SurveyResult, is_lasting
 
 _RED = ("failure", "timed_out")
 _PROGRESS_EVERY = 10  # This many runs are read between two lines of progress.
 _MOST_PULL_PAGES = 5
 _MOST_GREEN_RUNS = 100  # A survey reads this many more runs that passed, to compare runners.
-_NOT_READ = LogRecord(UNREAD, "not-read")
+
+
+class _RedJob(NamedTuple):
+    run: Run
+    record: RunRecord
+    job: JobRecord
 
 
 class Survey:
-    """Every failed job gets its cause before any gets its origin, which takes the requests that are left."""
+    """Every failed job gets its cause before any gets its origin, which takes the requests that are left.
 
-    def __init__(
-        self,
-        api: GitHubApi,
-        rules: LogRules | None,
-        summary_jobs: Sequence[str],
-        report: Report,
-        history: RunHistory | None = None,
-    ) -> None:
-        self._api = api
-        self._reader = Reader(api, history or RunHistory(), ReadSettings(rules, summary_jobs, report.redact))
-        self._runs = self._reader.runs
+    With `workflows`, other workflows' runs are left out of a span of time and of a pull request.
+    """
+
+    def __init__(self, reader: Reader, workflows: Sequence[str], report: Report) -> None:
+        self._api = reader.api
+        self._reader = reader
+        self._runs = reader.runs
+        self._workflows = workflows
         self._report = report
-        self.explainer = Explainer(self._reader)
+        self._explainer = Explainer(reader)
+        self._branches = self._explainer.branches
         self.listed: list[Run] = []  # These are the runs that were asked for.
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether a refusal or an outage of GitHub has ended the search for origins."""
+        return self._explainer.stopped is not None
+
+    def pull(self, number: int) -> Pull:
+        return self._branches.pull(number)
+
+    def open_pulls(self, runs: Iterable[Run]) -> list[Pull]:
+        self._branches.read_pulls()
+        pulls = filter(None, map(self._branches.pull_of, runs))
+        return list({pull.number: pull for pull in pulls if not pull.closed}.values())
 
     def one_run(self, run_id: int) -> SurveyResult:
         run = self._api.run(run_id)
@@ -60,9 +79,17 @@ class Survey:
             )
         return self._read([run], found)
 
-    def newest_attempts(self, runs: Sequence[Run]) -> SurveyResult:
-        """Explain what is red now in these runs, which may still be live."""
-        found = SurveyResult()
+    def of_pull(self, pull: Pull, listed: Sequence[Run] | None = None) -> SurveyResult:
+        """Explain what is red now in each workflow's newest run of the last commit, which may be live."""
+        if listed is None:
+            listed = self._runs.page(head_sha=pull.sha).rows
+        newest = {}
+        for run in sorted(listed, key=lambda run: (run.conclusion != "skipped", run.created, run.id)):
+            is_wanted = not self._workflows or run.workflow in self._workflows
+            if is_wanted and run.event in CHANGE_EVENTS and (run.sha, run.head) == (pull.sha, pull.head):
+                newest[run.workflow, run.event] = run
+        runs = list(newest.values())
+        found = SurveyResult(newest_runs=runs)
         if unstarted := [run.workflow for run in runs if run.conclusion == "startup_failure"]:
             found.gaps.append(
                 f"No job started in {join_some(unstarted)}, usually for a fault in the workflow file."
@@ -70,11 +97,11 @@ class Survey:
         red = [run for run in runs if run.conclusion not in ("success", "skipped", "startup_failure")]
         return self._read(red, found, earlier_attempts=False)
 
-    def since(self, start: float, workflows: Sequence[str]) -> SurveyResult:
-        found = SurveyResult()
-        runs = self.listed = self._list(start, workflows, found)
-        self.explainer.branches.remember(runs)
-        self.explainer.branches.listed_since = (
+    def since(self, start: float) -> SurveyResult:
+        found = SurveyResult(repository_url=self._api.web)
+        runs = self.listed = self._list(start, found)
+        self._branches.remember(runs)
+        self._branches.listed_since = (
             min((run.created for run in runs), default=start) if found.sampled else start
         )
         # A run that passed at a later attempt has failed before.
@@ -88,25 +115,19 @@ class Survey:
             run
             for run in runs
             if (run.conclusion, run.attempt) == ("cancelled", 1)
-            and not endings.gave_way(run, branches[run.workflow_id, run.branch])
+            and not gave_way(run, branches[run.workflow_id, run.branch])
         ]
         if unstarted := sum(run.conclusion == "startup_failure" for run in runs):
             found.gaps.append(f"{plural(unstarted, 'run')} failed before any job started.")
-        newest_first = [sorted(each, key=lambda run: -run.created) for each in (red, cancelled)]
-        self._read([run for each in newest_first for run in each], found, is_span=True)
-        trusted = [run for run in runs if trust.is_on_branch(run, self._reader.history)]
-        found.tables = [
-            trends.by_origin(found.jobs),
-            trends.flakiest(found.jobs),
-            trends.broken_bases(trusted, found.jobs, self._api.web),
-            trends.bad_runners(self._jobs_by_runner(runs)),
-        ]
+        self._read([*_newest_first(red), *_newest_first(cancelled)], found, is_span=True)
+        found.trusted_runs = [run for run in runs if trust.is_on_branch(run, self._reader.history)]
+        found.jobs_of_runners = self._jobs_by_runner(runs)
         return found
 
-    def _list(self, start: float, workflows: Sequence[str], found: SurveyResult) -> list[Run]:
+    def _list(self, start: float, found: SurveyResult) -> list[Run]:
         """Listing gets at most half of the budget, shared among the workflows."""
         runs: dict[int, Run] = {}
-        budget, scopes = self._api.budget, workflows or [""]
+        budget, scopes = self._api.budget, self._workflows or [""]
         share = max(1, budget.spare // (2 * len(scopes)))
         for workflow in scopes:
             for number, page in enumerate(self._runs.created_since(start, workflow), 1):
@@ -126,7 +147,7 @@ class Survey:
     def _read(
         self, red: Sequence[Run], found: SurveyResult, *, earlier_attempts: bool = True, is_span: bool = False
     ) -> SurveyResult:
-        failed: list[tuple[Run, RunRecord, JobRecord]] = []
+        failed: list[_RedJob] = []
         errors, read = RunErrors(self._report.warning), 0
         try:
             for number, run in enumerate(red, 1):
@@ -136,7 +157,7 @@ class Survey:
                         self._reader.read_failures(record, earlier_attempts=earlier_attempts)
                     finally:
                         jobs = self._reader.failed_jobs(record, earlier_attempts=earlier_attempts)
-                        failed += [(run, record, job) for job in jobs]
+                        failed += [_RedJob(run, record, job) for job in jobs]
                     read += 1
                 if number % _PROGRESS_EVERY == 0:
                     self._report.info(
@@ -146,7 +167,7 @@ class Survey:
         except Unavailable as error:
             stop = error
         if stop:
-            if all((job.log or _NOT_READ).cause == UNREAD for _, _, job in failed):
+            if all((red_job.job.log or NOT_READ).cause == UNREAD for red_job in failed):
                 raise stop
             found.sampled = True
             fix = " Raise request-budget, or name fewer workflows." if isinstance(stop, OutOfBudget) else ""
@@ -157,44 +178,39 @@ class Survey:
         if not self._reader.may_read_annotations:
             found.gaps.append("Lost runners may be missed, because the token lacks `checks: read`.")
         found.jobs = list(self._explain(failed, is_span))
-        if self.explainer.stopped:
-            found.notes.append(f"Some origins are unknown. {self.explainer.stopped}")
+        if self._explainer.stopped:
+            found.notes.append(f"Some origins are unknown. {self._explainer.stopped}")
         return found
 
-    def _explain(
-        self, failed: Sequence[tuple[Run, RunRecord, JobRecord]], is_span: bool
-    ) -> Iterable[FailedJob]:
+    def _explain(self, failed: Sequence[_RedJob], is_span: bool) -> Iterator[FailedJob]:
         """In a span of time, only each job's newest failure is worth the request for a log that passed."""
-        passes = {
-            _request(run): run.created
-            for run in sorted(self.listed, key=lambda run: run.created)
-            if run.conclusion == "success"
-        }
-        self.explainer.pull_pages = _MOST_PULL_PAGES if is_span else 1
+        last_pass = {}
+        for run in sorted(self.listed, key=lambda run: run.created):
+            if run.conclusion == "success":
+                last_pass[_request(run)] = run.created
+        self._explainer.pull_pages = _MOST_PULL_PAGES if is_span else 1
         seen = set()
         for run, record, job in failed:
             with_pass = not is_span or (run.workflow, job.name) not in seen
             seen.add((run.workflow, job.name))
-            found = (
-                self.explainer.explain(run, job, with_pass=with_pass)
-                if job.log
-                else origin.decide(_NOT_READ, "", {})
-            )
-            later = (each for each in record.jobs if each.name == job.name and each.attempt > job.attempt)
-            yield FailedJob(
-                job.name,
-                (job.log or _NOT_READ).judgement,
+            if job.log:
+                found = self._explainer.explain(run, job, with_pass=with_pass)
+            else:
+                found = origin.decide(NOT_READ, MissingBase("the search stopped first"), {})
+            passed_in_later_run = last_pass.get(_request(run), 0) > run.created
+            yield replace(
+                job.log or NOT_READ,
+                name=job.name,
+                origin=found,
                 step=job.step,
                 workflow=run.workflow,
                 run_id=run.id,
                 attempt=job.attempt,
                 url=f"{self._api.run_url(run.id)}/job/{job.id}",
-                time=job.ended,
+                run_created=run.created,
+                ended=job.ended,
                 seconds=job.seconds,
-                passed_on_rerun=passes.get(_request(run), 0) > run.created
-                or any(each.conclusion == "success" for each in later),
-                origin=found,
-                began=run.created,
+                passed_on_rerun=passed_in_later_run or _passed_in_later_attempt(job, record),
             )
 
     def _jobs_by_runner(self, runs: Sequence[Run]) -> list[JobRecord]:
@@ -204,15 +220,24 @@ class Survey:
             (job.runner, run.workflow)
             for run in known
             for job in run.jobs
-            if job.is_red and trends.is_lasting(job.runner)
+            if job.is_red and is_lasting(job.runner)
         ]
         counts = Counter(runner for runner, _ in failed)
-        workflows = {workflow for runner, workflow in failed if counts[runner] >= trends.FEWEST_FAILURES}
+        workflows = {workflow for runner, workflow in failed if counts[runner] >= FEWEST_FAILURES}
         green = [run for run in runs if run.conclusion == "success" and run.workflow in workflows]
         with contextlib.suppress(Unavailable):
             for run in [run for run in green if not self._reader.known(run)][:_MOST_GREEN_RUNS]:
                 known.append(self._reader.record(run))
         return [job for run in known for job in run.jobs]
+
+
+def _newest_first(runs: Iterable[Run]) -> list[Run]:
+    return sorted(runs, key=lambda run: -run.created)
+
+
+def _passed_in_later_attempt(job: JobRecord, run: RunRecord) -> bool:
+    later = (other for other in run.jobs if other.name == job.name and other.attempt > job.attempt)
+    return any(other.conclusion == "success" for other in later)
 
 
 def _request(run: Run) -> tuple[object, ...]:
