@@ -19,7 +19,8 @@ FEATURES = {
     "triage.logs": "",
     "triage.classify": "triage.logs github",
     "triage.history": "triage.classify triage.logs github",
-    "triage.report": "triage.history triage.classify triage.logs github",
+    "triage.report": "triage.history triage.classify github",
+    "triage": "triage.report triage.history triage.classify github",
     "retry": "triage.classify",
     "remote": "gpu retry triage.classify",
     "brev": "remote gpu github",
@@ -143,6 +144,14 @@ def test_the_verdict_reaches_no_client_no_process_and_no_clock():
     while more := {each for module in reached for each in graph.get(module, ())} - reached:
         reached |= more
     assert "kwok.model" in reached and not reached & {"core.http", "core.processes", "core.clock"}
+
+
+def test_the_report_of_triage_fetches_nothing():
+    graph = file_graph(SOURCES)
+    imported = {name for module in SOURCES if module.startswith("triage.report.") for name in graph[module]}
+    assert {name for name in imported if name.startswith("github.")} == {"github.model"}
+    pure = {"triage.history.origin", "triage.history.records", "triage.history.survey_result"}
+    assert {name for name in imported if name.startswith("triage.history.")} == pure
 
 
 def test_no_folder_but_core_and_commands_has_over_16_modules():

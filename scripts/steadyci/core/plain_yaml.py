@@ -1,4 +1,4 @@
-"""Reads the plainest YAML without PyYAML, for `runner-select` when our packages cannot be installed.
+"""Reads the plainest YAML without PyYAML, for commands that must work while PyPI is down.
 
 It knows indented mappings and lists, one-line `[...]` and `{...}`, simple quotes and comments. Every scalar
 is text. It raises ValueError for anything else, so it never guesses.
@@ -24,7 +24,7 @@ class _IndentedLine(NamedTuple):
 def parse(text: str) -> Any:
     lines = []
     for line in text.splitlines():
-        kept = re.sub(rf"({_QUOTED})|(?:^|\s)#.*", lambda found: found[1] or "", line).rstrip()
+        kept = _without_comment(line).rstrip()
         if kept and kept != "---":
             content = kept.lstrip(" ")
             lines.append(_IndentedLine(len(kept) - len(content), content))
@@ -32,6 +32,12 @@ def parse(text: str) -> Any:
     if lines:
         raise ValueError(f"cannot read {lines[0].text!r}")
     return value
+
+
+def _without_comment(line: str) -> str:
+    if "#" not in line:
+        return line
+    return re.sub(rf"({_QUOTED})|(?:^|\s)#.*", lambda found: found[1] or "", line)
 
 
 def _block(lines: list[_IndentedLine]) -> Any:
@@ -73,8 +79,10 @@ def _mapping(lines: list[_IndentedLine], indent: int) -> dict[str, Any]:
 
 def _inline(text: str) -> Any:
     """Put every scalar in JSON's quotes, and let the JSON reader do the rest."""
+    if re.fullmatch(_SCALAR, text):
+        return _unquoted(text)
+    return json.loads(re.sub(_SCALAR, lambda found: json.dumps(_unquoted(found[0])), text))
 
-    def quoted(found: re.Match[str]) -> str:
-        return json.dumps(found[0][1:-1] if found[0][0] in "'\"" else found[0].strip())
 
-    return json.loads(re.sub(_SCALAR, quoted, text))
+def _unquoted(scalar: str) -> str:
+    return scalar[1:-1] if scalar[0] in "'\"" else scalar.strip()
