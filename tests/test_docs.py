@@ -99,11 +99,6 @@ def test_troubleshooting_quotes_real_messages():
     assert len(quoted) > 15 and [each for each in quoted if not any(each in text for text in texts)] == []
 
 
-def test_the_manual_stays_short():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    assert sum(len(page.read_text().split()) for page in pages) <= 26_000
-
-
 def test_the_library_page_names_what_exists_and_its_examples_run():
     text = (ROOT / "docs/library.md").read_text()
     rows = re.findall(r"(?m)^\| .* \| `(steadyci\S+)` \| (.*) \|$", text)

@@ -41,7 +41,11 @@ def test_in_tests_lets_a_rule_explain_failed_tests():
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        ("version: 1", "version: 2", "rules.yml:1: version must be 1. Correct it, or use a newer steadyci."),
+        (
+            "version: 1",
+            "version: 2",
+            "rules.yml:1: version is 2, and this steadyci reads 1. Upgrade steadyci.",
+        ),
         ("version: 1\n", "", "rules.yml:1: version must be 1. Add `version: 1`."),
         ("disable:", "disabled:", "rules.yml:13: disabled is not a known key. Did you mean 'disable'?"),
         (

@@ -35,12 +35,12 @@ def parse(data: bytes, path: str) -> LogRules:
     from steadyci.core import yamlfile  # With no rules file, a command does without PyYAML.
     from steadyci.core.fields import Fields
 
-    fields, faults, ours = Fields(yamlfile.parse_mapping(data, path), path), FaultList(), builtin()
-    version = fields.data.get("version")
-    if str(version) != str(VERSION):
-        fix = f"Add `version: {VERSION}`." if version is None else "Correct it, or use a newer steadyci."
-        raise fields.fault("version", f"must be {VERSION}. {fix}")
-    _check_keys(fields, _FILE_KEYS, faults)
+    fields = Fields(yamlfile.parse_mapping(data, path), path)
+    faults = FaultList()
+    ours = builtin()
+    fields.version(VERSION)
+    with faults.collect():
+        fields.check_keys(_FILE_KEYS)
     known = [rule.name for rule in (*ours.outages, *ours.changes)]
     disabled = fields.texts("disable")
     for name in disabled:
@@ -49,7 +49,8 @@ def parse(data: bytes, path: str) -> LogRules:
             faults.add(fields.fault("disable", f"names {name!r}, which is not a built-in rule.{hint}"))
     own: list[Rule] = []
     for entry in fields.sections("rules"):
-        _check_keys(entry, _RULE_KEYS, faults)
+        with faults.collect():
+            entry.check_keys(_RULE_KEYS)
         with faults.collect():
             taken = {*(set(known) - set(disabled)), *(rule.name for rule in own)}
             own.append(_rule(entry, taken))
@@ -58,13 +59,6 @@ def parse(data: bytes, path: str) -> LogRules:
     outages = [rule for rule in ours.outages if rule.name not in disabled]
     changes = [rule for rule in ours.changes if rule.name not in disabled]
     return LogRules(outages, changes, ours.terms, ours.cues, own)
-
-
-def _check_keys(fields: "Fields", known: tuple[str, ...], faults: FaultList) -> None:
-    for key in fields.data:
-        if key not in known:
-            hint = did_you_mean(str(key), known) or f" Use {', '.join(known)}."
-            faults.add(fields.fault(key, f"is not a known key.{hint}"))
 
 
 def _rule(entry: "Fields", taken: set[str]) -> Rule:
