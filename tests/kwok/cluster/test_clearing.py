@@ -6,8 +6,9 @@ from steadyci.core.clock import Clock, Deadline
 from steadyci.core.retry import Policy
 from steadyci.kwok.cluster import etcd
 from steadyci.kwok.cluster.inventory import Inventory
+from steadyci.kwok.cluster.private_cluster import PrivateCluster
 from steadyci.kwok.kube import api
-from steadyci.kwok.kube.objects import DEFINITIONS, NODES, PODS, Resource
+from steadyci.kwok.kube.objects import CONTROLLER_MANAGER, DEFINITIONS, NODES, PODS, Resource, identity
 from tests.support import needs
 from tests.support.cluster import (
     Cluster,
@@ -94,3 +95,24 @@ def test_a_later_case_meets_nothing_of_the_one_before(job, monkeypatch):
     assert (result.code, len(result.value("passed"))) == (0, 2), result.log
     kinds = {each.kind for each in listed[0]}
     assert {"ClusterRole", "Pod"} <= kinds and "Secret" not in kinds
+
+
+def test_a_pod_that_a_controller_makes_too_late_does_not_hold_up_the_next_case(job, monkeypatch):
+    clear = PrivateCluster._clear
+
+    def clear_too_early(cluster):
+        (late,) = cluster.api.items(PODS)
+        is_clear = clear(cluster)
+        again = {"metadata": {**identity(late), "finalizers": ["example.com/slow"]}, "spec": late["spec"]}
+        cluster.api.call(
+            "POST", PODS.path("default"), body=again, params={"fieldManager": CONTROLLER_MANAGER}
+        )
+        cluster.api.patch(f"{PODS.path_of(late)}/status", {"status": late["status"]})
+        return is_clear
+
+    control_plane_programs()
+    job.clock = Clock()
+    monkeypatch.setattr(PrivateCluster, "_clear", clear_too_early)
+    manifests = write("app.yaml", workload("StatefulSet", gpus=1))
+    run = job("kwok-test", hardware="eks/l4,eks/h100", manifests=manifests, timeout=20)
+    assert (run.code, len(run.value("passed"))) == (0, 2), run.log

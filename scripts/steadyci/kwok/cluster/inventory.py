@@ -108,6 +108,11 @@ class Inventory:
         older = _descendants({*self._before, *self._removed}, items)
         return [item for item in items if uid(item) not in older]
 
+    def stragglers(self, items: Sequence[Object]) -> list[Object]:
+        """Return those that a controller made for something that was removed, before it learnt of that."""
+        late = _descendants(self._removed, items)
+        return [item for item in items if uid(item) in late]
+
     def changed(self, items: Iterable[Object]) -> list[str]:
         """Return the older objects whose spec is no longer what it was."""
         return [

@@ -10,7 +10,7 @@ from steadyci.kwok.cluster.cluster import CLEANUP_LIMIT, Cluster, ClusterSetting
 from steadyci.kwok.cluster.control_plane import ControlPlane
 from steadyci.kwok.cluster.inventory import Inventory
 from steadyci.kwok.kube.nodes import Node
-from steadyci.kwok.kube.objects import STORAGE_CLASSES, Object
+from steadyci.kwok.kube.objects import PODS, STORAGE_CLASSES, Object
 from steadyci.kwok.model import DeployKind
 from steadyci.kwok.pools.clouds import Cloud
 from steadyci.kwok.simulate import storage
@@ -45,6 +45,10 @@ class PrivateCluster(Cluster):
         self._plane.check()
 
     def made_by_deploy(self, items: Sequence[Object]) -> list[Object]:
+        """A late pod of an earlier case would keep its name and its room, since no kubelet ends it."""
+        for straggler in self.inventory.stragglers(items):
+            if straggler["kind"] == PODS.kind:
+                self.api.delete(PODS, straggler)
         return self.inventory.made_since(items)
 
     def _clear(self) -> bool:
