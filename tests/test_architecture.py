@@ -40,8 +40,9 @@ FEATURES = {
     "kwok.kustomizations": "kwok.kube",
     "kwok.pools": "kwok.assumed kwok.paths kwok.kube kwok.facts kwok.folders",
     "kwok.nodes": "kwok.pools kwok.kube",
-    "kwok.simulate": f"{KWOK_TYPES} kwok.facts",
-    "kwok.verdict": KWOK_TYPES,
+    "kwok.packing": "kwok.kube",
+    "kwok.simulate": f"{KWOK_TYPES} kwok.facts kwok.packing",
+    "kwok.verdict": f"{KWOK_TYPES} kwok.packing",
     "kwok.cluster": "kwok.pools kwok.model kwok.kube kwok.simulate",
     "kwok.deploy": f"{KWOK_TYPES} kwok.cluster kwok.chart kwok.kustomizations kwok.paths "
     "kwok.chart_metadata triage.classify",

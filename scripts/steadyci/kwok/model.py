@@ -61,7 +61,7 @@ class Activity(NamedTuple):
     """What the simulated cloud is doing, while the verdict must wait for it."""
 
     changing: bool = False  # It has just changed an object.
-    growing: bool = False  # Nodes are on their way, so no refusal by the scheduler counts yet.
+    growing: bool = False  # Pods are being moved or nodes added, so no refusal by the scheduler counts yet.
 
 
 class DeployFailed(Failed):

@@ -57,7 +57,7 @@ def storage_class(provisioner):
 PASSING = {
     "grows-to-its-maximum": Scenario(
         SMALL,
-        [app(2), app(1, {"cpu": 3}, "web", nodeSelector={"eks.amazonaws.com/nodegroup": "web"})],
+        [app(2), app(1, {"cpu": 3}, "web")],
         ("| gpu | 2 x g5.xlarge | Deployment default/app (2 pods)", "| web | 1 x m6i.xlarge |"),
     ),
     "daemons-first": Scenario(

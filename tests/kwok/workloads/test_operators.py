@@ -18,8 +18,8 @@ ELSEWHERE = {"node.kubernetes.io/instance-type": "g5.xlarge"}
 REFERENCE = {"kind": "Deployment", "name": "server"}
 
 
-def sweep(trials, gpus=8):
-    stages = [{"name": "fit", "template": template(gpus)}]
+def sweep(trials):
+    stages = [{"name": "fit", "template": template(8)}]
     return thing("Sweep", "lr", "example.com/v1", spec={"trials": trials, "stages": stages})
 
 
@@ -27,10 +27,12 @@ PASSING = {
     "operators": Scenario(
         H100,
         [
-            *(o.predictor(1, 2), o.knative(1), o.nim(1), o.llm(template=template(1)["spec"]), sweep(1, 1)),
+            *(o.predictor(1, 2), o.knative(1), o.nim(1), o.llm(template=template(1)["spec"]), sweep(1)),
             o.dynamo(services={"Worker": {"resources": {"limits": {"gpu": "1"}}}}),
             o.volcano(9, minAvailable=2),
         ],
+        ("not in every order",),
+        ("Job/train", "Sweep/lr"),
     ),
     "runtime": Scenario(
         H100,

@@ -1,6 +1,6 @@
 """Volume claims: which pods mount them, and which volumes serve them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from steadyci.kwok.kube import quantities, selectors
 from steadyci.kwok.kube.objects import Object, is_live, labels, node_of, owner_of_kind, uid
@@ -43,6 +43,13 @@ def serves(volume: Object, claim: Object) -> bool:
         and quantities.amount(offer["capacity"]["storage"]) >= quantities.amount(size(claim))
         and selectors.selects(wish.get("selector"), labels(volume))
     )
+
+
+def volumes_by_claim(claims: Iterable[Object], volumes: Iterable[Object]) -> dict[ClaimKey, Object]:
+    """Return the volume of each claim that is bound to one of these."""
+    by_name = {volume["metadata"]["name"]: volume for volume in volumes}
+    bound = [claim for claim in claims if claim["spec"].get("volumeName") in by_name]
+    return {key_of(claim): by_name[claim["spec"]["volumeName"]] for claim in bound}
 
 
 def size(claim: Object) -> str:

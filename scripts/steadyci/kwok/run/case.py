@@ -26,6 +26,7 @@ from steadyci.kwok.run import deploy_objects
 from steadyci.kwok.run.needs import NeedsReader
 from steadyci.kwok.run.observer import Observer
 from steadyci.kwok.run.operators import Operators
+from steadyci.kwok.simulate.move import ClusterRights
 from steadyci.kwok.simulate.simulator import Simulator
 from steadyci.kwok.simulate.stand_ins import StandIns
 from steadyci.kwok.verdict import coverage, failures, lost_pods, placement
@@ -89,7 +90,9 @@ class CaseRun:
         self._cluster = cluster
         self._deploy = deploy
         self._clock = cluster.settings.clock
-        self._simulator = Simulator(cluster.api, cluster.create, setup, self._clock)
+        users_namespace = "" if cluster.private else cluster.access.namespace
+        rights = ClusterRights(cluster.api, cluster.create, cluster.may_change, users_namespace)
+        self._simulator = Simulator(rights, setup, self._clock)
         self._stand_ins = StandIns(cluster.api, cluster.create, cluster.access.namespace, setup)
         self._needs = NeedsReader(cluster)
         self._findings: list[Finding] = []  # The doubts and notes that arise on the way.

@@ -14,6 +14,7 @@ from steadyci.kwok.kube.objects import (
     owners,
     uid,
 )
+from steadyci.kwok.simulate.move import is_guard
 from steadyci.kwok.verdict.lost_pods import Past
 from steadyci.kwok.workloads import controllers
 from steadyci.kwok.workloads.workload import Look, Workload
@@ -31,7 +32,8 @@ class Observer:
 
     @property
     def past(self) -> Past:
-        return Past(list(self._deleted.seen.values()), self._orphans, self._bare_pods)
+        seen = [item for item in self._deleted.seen.values() if not is_guard(item)]
+        return Past(seen, self._orphans, self._bare_pods)
 
     def look(self, unserved: Sequence[Workload]) -> Look:
         """`unserved` are the workloads whose pods are stand-ins."""
@@ -77,9 +79,8 @@ class Observer:
         self._raised[uid(target)] = sentence
 
     def _made(self, kinds: Sequence[Resource]) -> list[Object]:
-        return self._cluster.made_by_deploy(
-            [item for kind in kinds for item in self._cluster.api.items(kind)]
-        )
+        items = [item for kind in kinds for item in self._cluster.api.items(kind)]
+        return self._cluster.made_by_deploy([item for item in items if not is_guard(item)])
 
     def _failed_creates(self) -> dict[str, str]:
         events = self._cluster.api.items(EVENTS, fieldSelector="reason=FailedCreate")

@@ -29,7 +29,7 @@ from steadyci.kwok.model import CaseSetup
 from steadyci.kwok.pools.node_pool import NodePool, NodeType
 from steadyci.kwok.simulate import assumed_objects, kubelet
 from steadyci.kwok.simulate.node_plan import NodePlan, Slot
-from steadyci.kwok.simulate.pod_shapes import Shape, Shapes, is_daemon
+from steadyci.kwok.simulate.pod_shapes import Shape, Shapes, is_daemon, refusal
 from steadyci.kwok.workloads import controllers
 from steadyci.kwok.workloads.workload import Look, pod_sets
 
@@ -69,6 +69,11 @@ class Autoscaler:
             found.append(pool)
         return found
 
+    @property
+    def is_opening_nodes(self) -> bool:
+        """Some new nodes are still kept for their DaemonSets."""
+        return bool(self._reserved)
+
     def tend(self, look: Look, *, is_changing: bool) -> bool:
         """Return whether nodes are on their way, or pods are on their way to new ones."""
         if not self._growing:
@@ -79,7 +84,7 @@ class Autoscaler:
         if self._reserved:
             self._open_nodes(look)
             return True
-        if not any(map(_refusal, unbound)):
+        if not any(map(refusal, unbound)):
             return False
         self._note_daemons(look)
         self._refuse_too_many(look)
@@ -107,9 +112,9 @@ class Autoscaler:
         return True
 
     def _make_room(self, look: Look, pods: Sequence[Object], unbound: Sequence[Object]) -> bool:
-        refused = [pod for pod in unbound if _refusal(pod) and not is_daemon(pod)]
+        refused = [pod for pod in unbound if refusal(pod) and not is_daemon(pod)]
         is_current = not self._patience.left or all(map(self._is_current, refused))
-        related = [pod for pod in refused if is_current and _RELATIONS.search(_refusal(pod))]
+        related = [pod for pod in refused if is_current and _RELATIONS.search(refusal(pod))]
         plan = NodePlan(self._shapes, self._slots.values(), pods)
         if self._enlarge(plan, [*related, *filter(is_daemon, unbound)], pods):
             return True
@@ -127,7 +132,7 @@ class Autoscaler:
         It counts that as an error: kubernetes/kubernetes pkg/scheduler/schedule_one.go, ErrNoNodesAvailable.
         Only a ReplicaSet's pods are replaced, since Helm may be watching any other by its name.
         """
-        early = [pod for pod in refused if NO_NODES in _refusal(pod)]
+        early = [pod for pod in refused if NO_NODES in refusal(pod)]
         if len(early) > _MOST_RESCHEDULED:
             return
         for pod in early:
@@ -163,7 +168,7 @@ class Autoscaler:
 
     def _is_current(self, pod: Object) -> bool:
         """The scheduler tries a pod again only when a node appears that would hold it."""
-        said = _refusal(pod)
+        said = refusal(pod)
         counted = re.match(r"0/([0-9]+) nodes", said)
         seen = int(counted[1]) if counted and _CORDONED not in said else 0
         unseen = [slot.node for slot in list(self._slots.values())[seen:] if slot.picked]
@@ -190,7 +195,7 @@ class Autoscaler:
         for pod_set in pod_sets(look.workloads):
             assert pod_set.controller
             wanted = controllers.wanted(pod_set.controller)
-            if wanted <= NODE_LIMIT or not (refused := next(filter(_refusal, pod_set.pods), None)):
+            if wanted <= NODE_LIMIT or not (refused := next(filter(refusal, pod_set.pods), None)):
                 continue
             most = self._most_on_a_node(self._shapes.of(refused))
             if most and wanted > most * NODE_LIMIT:
@@ -239,7 +244,7 @@ class Autoscaler:
         """Give all pods the nodes on which the scheduler has dealt with each DaemonSet's pod."""
         dealt_with = set()
         for pod in look.pods:
-            if node_of(pod) or _refusal(pod):
+            if node_of(pod) or refusal(pod):
                 dealt_with.add((selectors.meant_for(pod["spec"]), owner_of_kind(pod, DAEMONSETS.kind)))
         active = _daemons(look).keys() - look.failed_creates.keys() if self._patience.left else set()
         for name, awaited in list(self._reserved.items()):
@@ -254,13 +259,6 @@ def _daemons(look: Look) -> dict[str, Object]:
     """Return the pod spec of each DaemonSet, by its id."""
     daemons = [controller for controller in look.controllers if controller["kind"] == DAEMONSETS.kind]
     return {uid(daemon): daemon["spec"]["template"]["spec"] for daemon in daemons}
-
-
-def _refusal(pod: Object) -> str:
-    """Return what the scheduler said, unless it has not refused the pod or is making room for it."""
-    scheduled = condition(pod, "PodScheduled")
-    is_refused = scheduled.get("reason") == "Unschedulable" and not pod["status"].get("nominatedNodeName")
-    return str(scheduled.get("message", "")) if is_refused else ""
 
 
 def _replacing(old: Object, new: Object) -> Object:

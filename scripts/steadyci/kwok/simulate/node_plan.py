@@ -82,6 +82,8 @@ class NodePlan:
             left[shape] = self._grow(shape, tried, self._within_limits, apart=True)
         if not (self.added or has_room):
             for shape, count in left.items():
+                if count and self._rehouse_guests(shape):
+                    break
                 if count and self._another_pick_might_fit(shape):
                     self._grow(shape, count, lambda _: NODE_LIMIT, apart=shape in kept_apart)
                 elif not shape.candidates:
@@ -198,20 +200,27 @@ class NodePlan:
                 untried.append(new._replace(variants=variants))
         return untried
 
+    def _rehouse_guests(self, shape: Shape) -> bool:
+        """Return whether it added nodes elsewhere, for pods that sit in this shape's pools and need not."""
+        own = self._pools_for(shape)
+        elsewhere = [slot for slot in self._present if slot.pool not in own]
+        guests = sum((slot.held for slot in self._present if slot.pool in own), Counter[Shape]())
+        for guest in sorted(guests, key=_choosiest_and_largest_first):
+            unseated = self._fill(elsewhere, guest, guests[guest])
+            self._grow(guest, unseated, lambda new: 0 if new.pool in own else self._within_limits(new))
+        return bool(self.added)
+
     def _another_pick_might_fit(self, shape: Shape) -> bool:
         """Return whether the pods might have fitted within the limits, had we picked other nodes."""
         if not shape.candidates:
             return False
         own = self._pools_for(shape)
-        rivals = {other: count for other, count in self._counts.items() if self._pools_for(other) <= own}
         slots = [slot for slot in self._present if slot.pool in own]
-        guests = {guest for slot in slots for guest in slot.held if guest not in rivals}
-
         had_a_choice = any(len(self._shapes.pools[new.pool].types) > 1 for new in shape.candidates)
         wasted_a_node = any(not slot.held and not shape.is_let_in(slot.node) for slot in slots)
-        guests_could_move = any(self._within_limits(new) for guest in guests for new in guest.candidates)
-        if not (had_a_choice or wasted_a_node or guests_could_move):
+        if not (had_a_choice or wasted_a_node):
             return False
+        rivals = {other: count for other, count in self._counts.items() if self._pools_for(other) <= own}
         fixed = [room_of(slot.node) for slot in slots if not slot.picked]
         return not pool_limits.cannot_fit(shape, rivals, fixed, self._shapes.pools)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from steadyci.kwok.kube import nodes, relations
 from steadyci.kwok.kube.fit import Fit
-from steadyci.kwok.kube.objects import DAEMONSETS, Object, owner_of_kind, uid
+from steadyci.kwok.kube.objects import DAEMONSETS, Object, condition, owner_of_kind, uid
 from steadyci.kwok.kube.room import Room, asked_by, copies, less, room_of
 from steadyci.kwok.pools.node_pool import NodePool, NodeType, Variant
 
@@ -15,6 +15,13 @@ _PLACING = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraint
 
 def is_daemon(pod: Object) -> bool:
     return bool(owner_of_kind(pod, DAEMONSETS.kind))
+
+
+def refusal(pod: Object) -> str:
+    """Return what the scheduler said, unless it has not refused the pod or is making room for it."""
+    scheduled = condition(pod, "PodScheduled")
+    is_refused = scheduled.get("reason") == "Unschedulable" and not pod["status"].get("nominatedNodeName")
+    return str(scheduled.get("message", "")) if is_refused else ""
 
 
 class NewNode(NamedTuple):

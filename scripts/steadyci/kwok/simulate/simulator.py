@@ -2,12 +2,13 @@
 
 from steadyci.core.clock import Clock
 from steadyci.kwok.kube import fit
-from steadyci.kwok.kube.api import Api, Create
 from steadyci.kwok.kube.nodes import name_of
 from steadyci.kwok.kube.objects import SERVICES
 from steadyci.kwok.model import Activity, CaseSetup
 from steadyci.kwok.simulate import admission, assumed_objects, kubelet
 from steadyci.kwok.simulate.autoscaler import Autoscaler
+from steadyci.kwok.simulate.move import ClusterRights
+from steadyci.kwok.simulate.reseater import Reseater
 from steadyci.kwok.simulate.storage import Storage
 from steadyci.kwok.workloads.workload import Look, pod_sets
 
@@ -17,12 +18,14 @@ _ADDRESS = "192.0.2.1"  # Set aside for documentation, so it leads nowhere.
 class Simulator:
     """The user's cluster keeps its own storage and load balancers."""
 
-    def __init__(self, api: Api, create: Create, setup: CaseSetup, clock: Clock) -> None:
+    def __init__(self, rights: ClusterRights, setup: CaseSetup, clock: Clock) -> None:
+        api, create = rights.api, rights.create
         self._api = api
         self._create = create
         self._setup = setup
         self._on_demand = assumed_objects.OnDemand(api, create, setup.expected.assumed)
         self.autoscaler = Autoscaler(api, create, setup, clock)
+        self._reseater = Reseater(rights, clock)
         self.storage = Storage(api, setup.cloud, setup.possible_nodes({}))
 
     @property
@@ -37,7 +40,7 @@ class Simulator:
         assumed_objects.install(self._create, self._setup.expected.assumed, self._setup.nodes)
 
     def tend(self, look: Look) -> Activity:
-        """Admit pods, supply what they wait for, and add nodes. The look's pod sets gain their obstacles."""
+        """Admit pods, supply what they wait for, and make room. The look's pod sets gain their obstacles."""
         items = [*look.controllers, *look.pods]
         if not self._setup.private:  # Beside a script's objects there may be someone else's.
             items = list(filter(fit.tolerates_simulated_nodes, items))
@@ -45,7 +48,14 @@ class Simulator:
         changed |= self._on_demand.tend(pod_sets(look.workloads))
         if self._setup.private:
             changed |= self.storage.tend(look)
-        return Activity(changing=changed, growing=self.autoscaler.tend(look, is_changing=changed))
+        return Activity(changing=changed, growing=self._make_room(look, is_changing=changed))
+
+    def _make_room(self, look: Look, *, is_changing: bool) -> bool:
+        """Return whether room is on its way. Nodes are added only for pods that fit in no order."""
+        is_calm = not (is_changing or self.autoscaler.is_opening_nodes)
+        if self._reseater.tend(look, self.setup, may_start=is_calm):
+            return True
+        return self.autoscaler.tend(look, is_changing=is_changing)
 
     def run_kubelets(self, look: Look, *, start_all: bool) -> None:
         kubelet.update_pods(self._api, look, set(map(name_of, self.setup.nodes)), start_all=start_all)

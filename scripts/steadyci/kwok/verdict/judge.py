@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 from steadyci.gate.finding import Finding, Level
 from steadyci.kwok.model import Activity, CaseSetup
-from steadyci.kwok.verdict import coverage, daemonsets, placement, pool_doubts, seating, unproven, volumes
+from steadyci.kwok.verdict import (
+    coverage,
+    daemonsets,
+    placement,
+    pool_doubts,
+    seating,
+    spreading,
+    unproven,
+    volumes,
+)
 from steadyci.kwok.verdict.seating import Placed, PoolUse
 from steadyci.kwok.workloads.workload import Workload
 
@@ -29,6 +38,7 @@ CHECKS: Sequence[Check] = (
     pool_doubts.caveats,
     pool_doubts.exceeded_limits,
     pool_doubts.vendor_rules,
+    spreading.unlucky_orders,
 )
 
 
