@@ -42,7 +42,7 @@ FEATURES = {
     "kwok.nodes": "kwok.pools kwok.kube",
     "kwok.packing": "kwok.kube",
     "kwok.simulate": f"{KWOK_TYPES} kwok.facts kwok.packing",
-    "kwok.verdict": f"{KWOK_TYPES} kwok.packing",
+    "kwok.verdict": f"{KWOK_TYPES} kwok.facts kwok.packing",
     "kwok.cluster": "kwok.pools kwok.model kwok.kube kwok.simulate",
     "kwok.deploy": f"{KWOK_TYPES} kwok.cluster kwok.chart kwok.kustomizations kwok.paths "
     "kwok.chart_metadata triage.classify",

@@ -29,6 +29,14 @@ class Expected(NamedTuple):
     kinds: Kinds = Kinds()
 
 
+class Network(NamedTuple):
+    """`services` are all that the cluster has. The judged objects are the deploy's own."""
+
+    services: Sequence[Object] = ()
+    judged_services: Sequence[Object] = ()
+    judged_ingresses: Sequence[Object] = ()
+
+
 class CaseSetup(NamedTuple):
     """The cluster that a deploy is judged on.
 
@@ -43,6 +51,7 @@ class CaseSetup(NamedTuple):
     private: bool = True
     our_choice: Callable[[Object], str] = lambda spec: ""
     background: Sequence[Workload] = ()
+    network: Network = Network()
 
     @property
     def nodes(self) -> list[Node]:
