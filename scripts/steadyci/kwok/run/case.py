@@ -22,7 +22,7 @@ from steadyci.kwok.deploy.command import CommandFailed
 from steadyci.kwok.deploy.definitions import Assuming
 from steadyci.kwok.deploy.deployer import Deploy, Deployer, Target
 from steadyci.kwok.model import CaseSetup, DeployFailed
-from steadyci.kwok.run import deploy_objects
+from steadyci.kwok.run import deploy_objects, network
 from steadyci.kwok.run.needs import NeedsReader
 from steadyci.kwok.run.observer import Observer
 from steadyci.kwok.run.operators import Operators
@@ -164,7 +164,10 @@ class CaseRun:
             pause()
             look = self._round(start_all=True)
         others = deploy_objects.find(self._cluster, self._deploy.kind)
-        self._observer.set_aside([*look.controllers, *look.pods, *others.all])
+        routes = network.read(self._cluster, self._observer.is_judged)
+        self._observer.set_aside(
+            [*look.controllers, *look.pods, *others.all, *routes.judged_services, *routes.judged_ingresses]
+        )
         self._forget_earlier_steps(look)
 
     def _install_old_version(self, step: Deployer) -> None:
@@ -207,7 +210,10 @@ class CaseRun:
         ]
 
         noted = [*self._deploy.findings, *self._findings, *operators.doubts, *self._simulator.storage.notes]
-        self.verdict = judge(workloads, self.setup._replace(background=look.background), noted)
+        routes = network.read(self._cluster, self._observer.is_judged)
+        self.verdict = judge(
+            workloads, self.setup._replace(background=look.background, network=routes), noted
+        )
         if not self.verdict.is_clear:
             raise self._failure()
 

@@ -34,12 +34,14 @@ class NeedsReader:
 
     def forget_earlier_steps(self, look: Look) -> None:
         self._hooks = {
-            workload.id: Workload(workload.item) for workload in look.workloads if workload.is_hook
+            workload.id: Workload(workload.item, judged=False)
+            for workload in look.workloads
+            if workload.is_hook
         }
 
     def deleted_hooks(self, look: Look) -> list[Workload]:
         present = {workload.id for workload in look.workloads}
-        return [hook for hook in self._hooks.values() if hook.id not in present]
+        return [hook for hook in self._hooks.values() if hook.judged and hook.id not in present]
 
     def add_needs(self, workloads: Sequence[Workload]) -> None:
         fetched: dict[str, Object] = {}

@@ -16,6 +16,7 @@ from steadyci.kwok.verdict import (
     volumes,
 )
 from steadyci.kwok.verdict.seating import Placed, PoolUse
+from steadyci.kwok.verdict.starts import containers, listening, loading, ranks, variables, wiring
 from steadyci.kwok.workloads.workload import Workload
 
 Check = Callable[[Sequence[Workload], CaseSetup], Iterable[Finding]]
@@ -39,6 +40,24 @@ CHECKS: Sequence[Check] = (
     pool_doubts.exceeded_limits,
     pool_doubts.vendor_rules,
     spreading.unlucky_orders,
+    containers.one_word_commands,
+    containers.forbidden_root,
+    containers.unnamed_probe_ports,
+    containers.missing_host_paths,
+    variables.shell_variables_without_shell,
+    variables.undefined_references,
+    variables.unsplit_flags,
+    wiring.services_without_pods,
+    wiring.unnamed_service_ports,
+    wiring.dead_ingress_backends,
+    ranks.more_ranks_than_gpus,
+    ranks.more_nodes_than_pods,
+    loading.unsupported_dtypes,
+    loading.clashing_service_names,
+    loading.little_shared_memory,
+    loading.impatient_probes,
+    listening.unserved_probes,
+    listening.unserved_services,
 )
 
 
