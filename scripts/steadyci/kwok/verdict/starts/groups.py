@@ -9,7 +9,7 @@ from steadyci.kwok.kube.objects import Object, as_mapping, group_of, lookup, map
 _VENDORS = ("nvidia", "amd")
 
 
-class PodGroup(NamedTuple):
+class ServerGroup(NamedTuple):
     """One replica of a LeaderWorkerSet."""
 
     size: int
@@ -21,7 +21,7 @@ class PodGroup(NamedTuple):
         return {"LWS_GROUP_SIZE": str(self.size)}
 
 
-def of(item: Object) -> PodGroup | None:
+def of(item: Object) -> ServerGroup | None:
     if (group_of(item), item["kind"]) != ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"):
         return None
     described = as_mapping(lookup(item, "spec.leaderWorkerTemplate"))
@@ -30,7 +30,7 @@ def of(item: Object) -> PodGroup | None:
         return None
     worker = lookup(described, "workerTemplate.spec")
     leader = lookup(described, "leaderTemplate.spec") or worker
-    return PodGroup(size, pod_gpus(leader) + (size - 1) * pod_gpus(worker))
+    return ServerGroup(size, pod_gpus(leader) + (size - 1) * pod_gpus(worker))
 
 
 def pod_gpus(spec: object) -> int:

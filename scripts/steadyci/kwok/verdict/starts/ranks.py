@@ -11,7 +11,7 @@ from steadyci.kwok.kube.objects import Object, lookup, mappings_in
 from steadyci.kwok.model import CaseSetup
 from steadyci.kwok.verdict.starts import commands, engines, groups, templates
 from steadyci.kwok.verdict.starts.engines import ModelServer
-from steadyci.kwok.verdict.starts.groups import PodGroup
+from steadyci.kwok.verdict.starts.groups import ServerGroup
 from steadyci.kwok.workloads.workload import Workload
 
 _TOPIC = "Ranks"
@@ -91,7 +91,7 @@ def _need(server: ModelServer) -> RankNeed | None:
     return RankNeed(gpus, [*settings, "nodes"])
 
 
-def _may_use_ray(server: ModelServer, backend: str | None, group: PodGroup | None) -> bool:
+def _may_use_ray(server: ModelServer, backend: str | None, group: ServerGroup | None) -> bool:
     """Some versions turn to Ray by themselves. That helps only if something has joined other pods to it."""
     if not server.engine.ray or backend == _LOCAL or server.number("nodes", 1) != 1:
         return False
@@ -106,7 +106,7 @@ def _mentions_ray(container: Object) -> bool:
     return any(re.search(r"\bray(project)?\b|^RAY_", word) for word in words)
 
 
-def _against_group(server: ModelServer, need: RankNeed, group: PodGroup) -> Iterator[Finding]:
+def _against_group(server: ModelServer, need: RankNeed, group: ServerGroup) -> Iterator[Finding]:
     if not all(map(_counts_all_gpus, templates.of([server.template.workload]))):
         return
     if need.gpus > group.gpus:
