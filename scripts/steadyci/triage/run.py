@@ -13,7 +13,7 @@ from steadyci.triage.history.local_logs import judge_logs
 from steadyci.triage.history.records import HistoryFile
 from steadyci.triage.history.survey_result import SurveyResult
 from steadyci.triage.report import output, pull_request
-from steadyci.triage.report.output import Span, Subject
+from steadyci.triage.report.output import ReportScope, Span
 
 
 class TriageSettings(NamedTuple):
@@ -42,7 +42,7 @@ def run(settings: TriageSettings, runtime: Runtime) -> str:
     report.hide_all(secrets.in_variables(env, env))
     rules = rules_file.load(settings.rules)
     if settings.logs:
-        subject = Subject("Failed jobs in local logs", has_base_log=bool(settings.base_log))
+        subject = ReportScope("Failed jobs in local logs", has_base_log=bool(settings.base_log))
         found = SurveyResult(judge_logs(settings.logs, rules, report.redact, settings.base_log))
     else:
         subject, found = _from_github(settings, runtime, rules)
@@ -51,7 +51,7 @@ def run(settings: TriageSettings, runtime: Runtime) -> str:
 
 def _from_github(
     settings: TriageSettings, runtime: Runtime, rules: LogRules | None
-) -> tuple[Subject, SurveyResult]:
+) -> tuple[ReportScope, SurveyResult]:
     # These need our packages, which local logs do without.
     from steadyci.github import terminal
     from steadyci.github.budget import Budget
@@ -79,14 +79,14 @@ def _from_github(
             if settings.pull_request:
                 pull = survey.pull(settings.pull_request)
                 found = survey.of_pull(pull)
-                subject = Subject(pull_request.headline(found, pull.sha), is_pull_request=True)
+                subject = ReportScope(pull_request.headline(found, pull.sha), is_pull_request=True)
             elif settings.run_id:
                 found = survey.one_run(settings.run_id)
-                subject = Subject(f"Run {settings.run_id} of {api.repository}")
+                subject = ReportScope(f"Run {settings.run_id} of {api.repository}")
             else:
                 span = Span(max(0.0, now - (settings.since or 0)), now)
                 found = survey.since(span.start)
-                subject = Subject(
+                subject = ReportScope(
                     f"Failed jobs of {api.repository} since {format_time(span.start)} UTC", span
                 )
         if settings.comment and settings.pull_request:

@@ -21,7 +21,7 @@ class Span(NamedTuple):
     end: float
 
 
-class Subject(NamedTuple):
+class ReportScope(NamedTuple):
     """What was asked for. Only a survey has a `span`."""
 
     title: str
@@ -30,7 +30,7 @@ class Subject(NamedTuple):
     has_base_log: bool = False
 
 
-def write(subject: Subject, found: SurveyResult, report: Report, page_path: str) -> str:
+def write(subject: ReportScope, found: SurveyResult, report: Report, page_path: str) -> str:
     """Return the reason for the step's verdict."""
     jobs = [_quoting_new(job) for job in found.jobs]
     _set_outputs(jobs, found.sampled, report)
@@ -71,7 +71,7 @@ def _quoting_new(job: FailedJob) -> FailedJob:
     return replace(job, line=new.line, evidence=new.text) if new else job
 
 
-def _shows_origins(subject: Subject, jobs: Sequence[FailedJob]) -> bool:
+def _shows_origins(subject: ReportScope, jobs: Sequence[FailedJob]) -> bool:
     """A survey has tables for them, and shows no single job's."""
     if subject.span:
         return False

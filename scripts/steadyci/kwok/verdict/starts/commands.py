@@ -37,7 +37,7 @@ class Variables(NamedTuple):
         return self.values.get(name, UNKNOWN if self.has_more else None)
 
 
-class Script(NamedTuple):
+class ShellCommands(NamedTuple):
     """The commands that a container runs in turn, each as its words."""
 
     commands: Sequence[Sequence[str]]
@@ -49,7 +49,7 @@ def written_words(container: Object) -> list[str]:
     return [str(word) for word in as_list(container.get("command")) + as_list(container.get("args"))]
 
 
-def read(container: Object, added: Mapping[str, str]) -> Script:
+def read(container: Object, added: Mapping[str, str]) -> ShellCommands:
     """`added` are the variables that its operator gives it. A script that is not plain has no commands."""
     values = dict(added)
     for variable in mappings_in(container.get("env")):
@@ -60,7 +60,7 @@ def read(container: Object, added: Mapping[str, str]) -> Script:
     words = [_expanded(word, values) for word in written_words(container)]
     if container.get("command") and posixpath.basename(words[0] if words else "") in SHELLS:
         return _shell_script(words[1:], variables)
-    return Script([words], variables, has_shell=False)
+    return ShellCommands([words], variables, has_shell=False)
 
 
 def _expanded(text: str, values: Mapping[str, str]) -> str:
@@ -71,12 +71,12 @@ def _expanded(text: str, values: Mapping[str, str]) -> str:
     return REFERENCE.sub(value_of, text)
 
 
-def _shell_script(arguments: Sequence[str], variables: Variables) -> Script:
+def _shell_script(arguments: Sequence[str], variables: Variables) -> ShellCommands:
     text = _script_text(arguments)
     values = {**variables.values, **dict.fromkeys(_ASSIGNED.findall(text), UNKNOWN)}
     for names in re.findall(r"\bunset ([^;&\n]*)", text):
         values |= dict.fromkeys(names.split(), UNKNOWN)
-    return Script(_plain_commands(text, values), Variables(values, variables.has_more), has_shell=True)
+    return ShellCommands(_plain_commands(text, values), Variables(values, variables.has_more), has_shell=True)
 
 
 def _script_text(arguments: Sequence[str]) -> str:

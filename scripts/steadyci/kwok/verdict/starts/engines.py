@@ -9,7 +9,7 @@ from typing import NamedTuple
 from steadyci.kwok import facts
 from steadyci.kwok.kube.objects import Object
 from steadyci.kwok.verdict.starts import commands, groups, templates
-from steadyci.kwok.verdict.starts.commands import UNKNOWN, Script
+from steadyci.kwok.verdict.starts.commands import UNKNOWN, ShellCommands
 from steadyci.kwok.verdict.starts.templates import PodTemplate
 from steadyci.kwok.workloads.workload import Workload
 
@@ -64,7 +64,7 @@ class ModelServer(NamedTuple):
     engine: Engine
     template: PodTemplate
     container: Object
-    script: Script
+    script: ShellCommands
     arguments: Sequence[str]
     earlier: Sequence[Sequence[str]] = ()
 
