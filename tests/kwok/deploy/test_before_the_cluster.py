@@ -1,6 +1,8 @@
 """What kwok-test refuses before any cluster starts: these jobs have no programs on PATH."""
 
+import json
 import random
+import tracemalloc
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,6 +13,7 @@ from steadyci.gate import junit
 from steadyci.gate.pair import Pair
 from steadyci.gate.results import Result
 from steadyci.kwok.deploy import manifests
+from steadyci.kwok.kube import kubeyaml
 from tests.support.cluster import EXAMPLE, pod, results, write
 
 
@@ -120,3 +123,27 @@ def test_junit_stays_well_formed_whatever_a_command_prints():
     report = junit.render([Result(Pair("a<b", "helm"), "failed", "\x1b[31m]]> & \udcff")], [])
     case = ElementTree.fromstring(report).find("testsuite/testcase")
     assert (case.get("name"), case.find("failure").text) == ("a<b", "?[31m]]> & ?")
+
+
+def json_stream(count):
+    return "\n".join(json.dumps(pod(f"pod-{number}"), indent=1) for number in range(count))
+
+
+def test_a_json_stream_takes_memory_in_proportion_to_its_size():
+    peaks = []
+    for count in (200, 1600):
+        data = json_stream(count).encode()
+        tracemalloc.start()
+        found = kubeyaml.parse_as_kubectl(data, "all.json")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert len(found) == count
+    assert peaks[1] < 10 * peaks[0]
+
+
+def test_a_fault_in_a_json_stream_has_its_line(tmp_path):
+    sound = json_stream(3)
+    (tmp_path / "all.json").write_text(f'{sound}{{}}\n\t{{"apiVersion": "v1"}}')
+    with pytest.raises(Failed, match="kind is missing") as fault:
+        manifests.read([str(tmp_path / "all.json")], None)
+    assert fault.value.line == sound.count("\n") + 2

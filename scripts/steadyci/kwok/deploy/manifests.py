@@ -68,8 +68,8 @@ def _under(place: str, tools: Tools) -> Iterator[Manifest]:
         if path in overlays:
             yield from _built(path, tools)
         else:
-            for data in kubeyaml.split_as_kubectl(files.read_bytes(path, _LIMIT, pipes=False), path):
-                yield from parse(data, path)
+            data = files.read_bytes(path, _LIMIT, pipes=False)
+            yield from _in_documents(kubeyaml.parse_as_kubectl(data, path), path)
 
 
 def _without_bases(sources: list[str]) -> list[str]:
@@ -108,7 +108,11 @@ def _sources(place: str, above: tuple[str, ...] = ()) -> Iterator[str]:
 
 
 def parse(data: bytes, path: str) -> Iterator[Manifest]:
-    for document in kubeyaml.parse_all(data, path):
+    yield from _in_documents(kubeyaml.parse_all(data, path), path)
+
+
+def _in_documents(documents: Sequence[object], path: str) -> Iterator[Manifest]:
+    for document in documents:
         if not isinstance(document, Map):
             raise Failed(f"Expected a Kubernetes object, not {yamlfile.describe(document)}.", file=path)
         if document:

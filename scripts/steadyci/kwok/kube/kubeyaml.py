@@ -82,26 +82,29 @@ def _unescaped(found: re.Match[bytes]) -> bytes:
     return character.encode()
 
 
-def split_as_kubectl(data: bytes, path: str) -> list[bytes]:
+def parse_as_kubectl(data: bytes, path: str) -> list[Any]:
     """kubectl cuts a file up before it reads any YAML: between JSON objects, or at each line of `---`."""
     if _looks_like_json(data) and (objects := _json_objects(files.decode(data, path))):
-        return objects
+        # As the items of one list, they are read in one pass and keep their line numbers.
+        listed = _ESCAPE_PAIR.sub(_unescaped, f"[{','.join(objects)}]".encode())
+        (documents,) = yamlfile.parse_all(listed, path, _KubernetesBuilder)
+        return list(documents)
     if found := _CUT_WRONGLY.search(data.removeprefix(codecs.BOM_UTF8)):
         message = "kubectl takes no YAML directive, and nothing but a comment after `---`. Correct this line."
         raise Failed(message, file=path, line=found.string.count(b"\n", 0, found.start()) + 1)
-    return [data]
+    return parse_all(data, path)
 
 
-def _json_objects(text: str) -> list[bytes]:
-    """Return nothing unless the whole text is a stream of JSON objects."""
+def _json_objects(text: str) -> list[str]:
+    """Return each with the space before it, or nothing unless the whole text is a stream of JSON objects."""
     objects, position = [], 0
+    decoder = json.JSONDecoder()
     while start := _JSON_START.match(text, position):
         try:
-            _, end = json.JSONDecoder().raw_decode(text, start.end())
+            _, end = decoder.raw_decode(text, start.end())
         except (ValueError, RecursionError):
             return []
-        lines_above = "\n" * text.count("\n", 0, position)  # These keep its line numbers.
-        objects.append((lines_above + text[position:end]).encode())
+        objects.append(text[position:end])
         position = end
     return [] if text[position:].strip() else objects
 
