@@ -1,6 +1,7 @@
 """The result file that each recipe and deployer leaves for the gate. It is a stored format."""
 
 import contextlib
+import glob
 import hashlib
 import os
 import re
@@ -68,16 +69,29 @@ def forget(folder: str, pair: Pair, env: Mapping[str, str] | None = None) -> Non
 
 
 def _rank_in_attempt(folder: str, pair: Pair, env: Mapping[str, str]) -> int:
-    """Return the place in `WORST_FIRST` of what an earlier step reported. In a terminal there are none."""
-    path, here = _path(folder, pair), file_header.origin(env)
+    """Return the place in `WORST_FIRST` of what an earlier step reported."""
+    earlier = _read_if_of_this_attempt(_path(folder, pair), env)
+    return WORST_FIRST.index(earlier.verdict if earlier else "ok")
+
+
+def of_this_attempt(folder: str, env: Mapping[str, str]) -> list[Result]:
+    """Return what the steps so far have left directly in the folder."""
+    paths = sorted(glob.glob(os.path.join(glob.escape(folder), "*.json")))
+    found = [_read_if_of_this_attempt(path, env) for path in paths]
+    return [result for result in found if result]
+
+
+def _read_if_of_this_attempt(path: str, env: Mapping[str, str]) -> Result | None:
+    """In a terminal there are no attempts, and each command stands alone."""
+    here = file_header.origin(env)
     if (here.run_id or env.get("GITHUB_ACTIONS") == "true") and os.path.isfile(path):
         with contextlib.suppress(Failed):
             document = files.read_json(path, 64 * files.MEGABYTE)
-            if file_header.check(document, VERSION, path) == here:
+            if file_header.is_kind(document, KIND) and file_header.check(document, VERSION, path) == here:
                 result, attempt, _ = _parse(document, path)
                 if attempt == _attempt(env):
-                    return WORST_FIRST.index(result.verdict)
-    return WORST_FIRST.index("ok")
+                    return result
+    return None
 
 
 def _attempt(env: Mapping[str, str]) -> int:
