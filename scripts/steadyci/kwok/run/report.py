@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from steadyci.core import files
 from steadyci.core.errors import Failed, FaultList, Unavailable, Unmapped
@@ -37,7 +37,9 @@ class SuiteReport:
         self._report.keep_visible(*(case.pair.case for case in cases.due))
         for case in cases.due:
             results.forget(folder, case.pair, self._env)
-        self._write_junit([], [])  # A folder that cannot be written shows now, and no older report stays.
+        self._earlier = {result.pair: result for result in results.of_this_attempt(folder, self._env)}
+        # A folder that cannot be written shows now, and no report of an older run stays.
+        write_junit(folder, [], [], self._env)
         for result in cases.unmapped:
             self._record(result)
 
@@ -46,6 +48,10 @@ class SuiteReport:
         with self._details():
             self._report.heading(self._label(case.pair))
         self._report.info(f"Testing case {len(self._done) + 1} of {len(self._cases.due)}.")
+
+    def failed_in_earlier_step(self, case: Case) -> bool:
+        earlier = self._earlier.get(case.pair)
+        return earlier is not None and earlier.verdict == "failed"
 
     def passed(self, case: Case, verdict: Verdict) -> None:
         label, seconds = self._label(case.pair), self._clock.monotonic() - self._started
@@ -97,7 +103,7 @@ class SuiteReport:
             skipped=_names(skipped),
             doubts=[{"case": r.pair.case, **doubt.as_json()} for r in done for doubt in r.doubts],
         )
-        self._write_junit([*done, *cut], skipped)
+        write_junit(self._folder, [*done, *cut], skipped, self._env)
         if self._as_grid:
             self._show_grid()
         if self._pools:
@@ -143,9 +149,6 @@ class SuiteReport:
         self._done[result.pair] = result._replace(reason=quote(result.reason), doubts=doubts)
         results.write(self._folder, self._done[result.pair], self._env)
 
-    def _write_junit(self, done: Sequence[Result], skipped: Sequence[Result]) -> None:
-        files.write_atomic(os.path.join(self._folder, "junit.xml"), junit.render(done, skipped))
-
     def _show_pods(self, placed: Sequence[Placed]) -> None:
         by_node: dict[tuple[str, str], list[str]] = {}
         for node, node_type, pod, gpus in placed:
@@ -173,6 +176,19 @@ class SuiteReport:
         self._report.heading("Results")
         rows = [(subject, *(row.get(column, "") for column in columns)) for subject, row in cells.items()]
         self._report.table(("Tested on", *columns), rows)
+
+
+def write_junit(
+    folder: str, done: Sequence[Result], skipped: Sequence[Result], env: Mapping[str, str]
+) -> None:
+    """The results of this attempt's earlier steps stay in it. Of two for one case, the worse stands."""
+    standing = {result.pair: result for result in done}
+    for filed in results.of_this_attempt(folder, env):
+        own = standing.get(filed.pair)
+        if own is None or results.WORST_FIRST.index(filed.verdict) < results.WORST_FIRST.index(own.verdict):
+            standing[filed.pair] = filed
+    untested = [result for result in skipped if result.pair not in standing]
+    files.write_atomic(os.path.join(folder, "junit.xml"), junit.render(list(standing.values()), untested))
 
 
 def _column(case: Case) -> str:
