@@ -30,7 +30,7 @@ from steadyci.kwok.pools import clouds, nvidia, our_choices
 from steadyci.kwok.pools.clouds import Admission
 from steadyci.kwok.run import diagnostics, old_tree
 from steadyci.kwok.run.case import CaseOutcome, tested
-from steadyci.kwok.run.report import SuiteReport
+from steadyci.kwok.run.report import SuiteReport, write_junit
 from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, Case, CaseSettings, Subject, gather
 from steadyci.kwok.verdict.judge import Verdict
 from steadyci.kwok.workloads import kinds
@@ -105,15 +105,17 @@ def _fail_older_results(suite: SuiteSettings, runtime: Runtime, fault: SteadyErr
     """A pass that an earlier step left must not stand for what can no longer even be read."""
     named = [*suite.cases.recipes, *(pair.case for pair in suite.cases.pairs)]
     wanted = {(folders.stem(name) or name).lower() for name in named} | {name.lower() for name in named}
+    failed = []
     for filed in results.read_folder(suite.results, runtime.env).filed:
         pair = filed.result.pair
         name = pair.case.lower()
         subject, _, _ = name.partition(":")
         is_wanted = not wanted or name in wanted or subject in wanted
         if is_wanted and pair.deployer in suite.cases.deployers_in_use:
-            results.write(
-                suite.results, Result(pair, "failed", runtime.report.quote(str(fault))), runtime.env
-            )
+            failed.append(Result(pair, "failed", runtime.report.quote(str(fault))))
+            results.write(suite.results, failed[-1], runtime.env)
+    if failed:
+        write_junit(suite.results, failed, [], runtime.env)
 
 
 def _by_cloud(cases: Sequence[Case]) -> list[Case]:
@@ -191,7 +193,8 @@ class _Suite:
             self._hold(case)
         else:
             self._cluster.confirm()
-            diagnostics.discard(details)
+            if not self._report.failed_in_earlier_step(case):
+                diagnostics.discard(details)
             self._report.passed(case, outcome.verdict)
 
     def _program(self, name: str) -> str:
