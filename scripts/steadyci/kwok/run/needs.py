@@ -74,13 +74,12 @@ class NeedsReader:
     def _stored(
         self, namespace: str, reference: references.Reference, fetched: dict[str, Object]
     ) -> Object | None:
+        if reference.kind == SECRETS.kind and (namespace, reference.name) in self.promised_secrets:
+            return {}  # Its operator may also add keys to one that the deploy makes.
         path = _REFERRED[reference.kind].path(namespace, reference.name)
         if path not in fetched:
             fetched[path] = self._cluster.api.call("GET", path, allow=(403, 404))
-        if fetched[path]:
-            return fetched[path]
-        is_promised = reference.kind == SECRETS.kind and (namespace, reference.name) in self.promised_secrets
-        return {} if is_promised else None
+        return fetched[path] or None
 
 
 def _holders(claim: Object) -> set[str]:
