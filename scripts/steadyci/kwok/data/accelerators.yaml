@@ -6,6 +6,9 @@ nvidia:
   shared-resource: nvidia.com/gpu.shared
   slice-prefix: nvidia.com/mig-
   product-label: nvidia.com/gpu.product
+  # A pattern for the image of the device plugin, which makes a node offer them. Other registries mirror it.
+  # NVIDIA/k8s-device-plugin deployments/static/nvidia-device-plugin.yml
+  plugin-image: (?<!rocm)/k8s-device-plugin\b|nvidia-(gpu-)?device-plugin
   # Further labels that Node Feature Discovery and GPU Feature Discovery give each GPU node.
   # {gigabytes}, {family}, {major}, {minor} and {pci} stand for the accelerator's.
   discovered:
@@ -41,6 +44,7 @@ nvidia:
 # ROCm/k8s-device-plugin README.md, cmd/k8s-node-labeller/README.md and helm/amd-gpu/values.yaml
 amd:
   resource: amd.com/gpu
+  plugin-image: rocm/k8s-device-plugin
   # A profile whose product matches this is this vendor's.
   products: AMD|MI[0-9]{2}|Instinct|Radeon
   # A partition of a GPU counts as one, as a MIG slice does.
@@ -56,6 +60,8 @@ amd:
 # aws/karpenter-provider-aws website/content/en/preview/reference/instance-types.md
 neuron:
   resource: aws.amazon.com/neuron
+  # aws-neuron/neuron-helm-charts charts/neuron-helm-chart/values.yaml
+  plugin-image: neuron-device-plugin
   products: Trainium|Inferentia|Neuron
   # The cores of the same chips are offered under this name too.
   core-resource: aws.amazon.com/neuroncore
@@ -65,5 +71,5 @@ tpu:
   resource: google.com/tpu
   products: TPU
   product-label: cloud.google.com/gke-tpu-accelerator
-  # Unconfirmed: a pod must take all the chips of its host.
+  # A pod must take all the chips of its host. https://cloud.google.com/kubernetes-engine/docs/concepts/tpus
   whole-hosts: true

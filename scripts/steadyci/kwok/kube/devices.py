@@ -15,6 +15,7 @@ class Vendor(NamedTuple):
     shared_resource: str = ""
     slice_prefix: str = ""
     product_label: str = ""
+    plugin_image: str = ""
     driver: str = ""
     device_classes: Mapping[str, str] = {}
     runtime_classes: Sequence[str] = ()
