@@ -76,6 +76,12 @@ PASSING = {
         ("| main | 1 x g5.xlarge", "| old | 1 x "),
         ("NodePool/main",),
     ),
+    "a-disk-on-a-host-with-another-name": Scenario(
+        dump(*(node(f"{name}.ec2.internal", {HOST: name}, **{GPU: "4"}) for name in "ab")),
+        [claim("own"), app(4, **mounting())],
+        ("4 pods bound to 1 node",),
+        ("StorageClass/own",),
+    ),
     "assumed-scheduler-and-claims": Scenario(
         SMALL, [device_template(1), app(2, {"cpu": 1}, schedulerName="mine", **CLAIMING)], ("2 x g5.xlarge",)
     ),

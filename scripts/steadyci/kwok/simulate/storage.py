@@ -5,20 +5,24 @@ bound and never starts. So when pods share a ReadWriteOnce claim across nodes, w
 nodes and send the other pods back to the scheduler, which then says whether they can run there.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from steadyci.gate.finding import Finding
-from steadyci.kwok.kube import claims
+from steadyci.kwok.kube import claims, room
 from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.claims import ClaimKey
 from steadyci.kwok.kube.fit import Fit
-from steadyci.kwok.kube.nodes import HOSTNAME_LABEL, Node
+from steadyci.kwok.kube.nodes import HOSTNAME_LABEL, Node, name_of
 from steadyci.kwok.kube.objects import (
     CLAIMS,
+    NODES,
     STORAGE_CLASSES,
     VOLUMES,
     Object,
     identity,
+    is_live,
+    labels,
     node_of,
     short_title,
     title,
@@ -26,7 +30,7 @@ from steadyci.kwok.kube.objects import (
 )
 from steadyci.kwok.pools.clouds import Cloud
 from steadyci.kwok.simulate import kubelet
-from steadyci.kwok.workloads.workload import Look, Mount, Workload, pod_sets
+from steadyci.kwok.workloads.workload import Look, Mount, PodSet, Workload, pod_sets
 
 
 class Storage:
@@ -47,7 +51,7 @@ class Storage:
             if claim["status"].get("phase") != "Bound":
                 changed |= self._bind(claim)
             elif claims.is_for_one_node(claim, self._cloud.shares):
-                changed |= self._gather(claim, claims.users(claim, look.pods))
+                changed |= self._gather(claim, look)
         for pod_set in pod_sets(look.workloads):
             waiting = [pod for pod in pod_set.pods if not node_of(pod)]
             for key in _mounted_by(waiting):
@@ -91,28 +95,39 @@ class Storage:
                 return name
         return ""
 
-    def _gather(self, claim: Object, users: Sequence[Object]) -> bool:
+    def _gather(self, claim: Object, look: Look) -> bool:
         """The pods of one Job run together, and so do all that belong to no Job."""
         together: dict[str, list[Object]] = {}
-        for pod in users:
+        for pod in claims.users(claim, look.pods):
             together.setdefault(claims.job_of(pod), []).append(pod)
         scattered = [pods for pods in together.values() if len(set(map(node_of, pods))) > 1]
         if not scattered:
             return False
         pods = scattered[0]
         if uid(claim) not in self._tied:
-            choosiest = min(pods, key=lambda pod: sum(Fit(pod["spec"], node).holds for node in self._nodes))
-            self._tie(claim, node_of(choosiest))
+            self._tie(claim, self._best_node(claim, pods, look))
         for pod in pods:
             if node_of(pod) != self._tied[uid(claim)]:
                 kubelet.reschedule(self._api, pod)
         return True
 
+    def _best_node(self, claim: Object, pods: Sequence[Object], look: Look) -> str:
+        """Any node that holds them all is taken, whether or not the scheduler has put one of them there.
+
+        Where none does, it is the node of the pod that fits the fewest, which its pool may yet enlarge.
+        """
+        if roomiest := roomiest_node(claim, claims.job_of(pods[0]), self._api.items(NODES), look):
+            return name_of(roomiest)
+        choosiest = min(pods, key=lambda pod: sum(Fit(pod["spec"], node).holds for node in self._nodes))
+        return node_of(choosiest)
+
     def _tie(self, claim: Object, node: str) -> None:
         """A volume's node affinity cannot be changed, so the volume is made anew."""
         volume = self._api.call("GET", VOLUMES.path(name=claim["spec"]["volumeName"]))
         self._api.delete(VOLUMES, volume)
-        here = {"matchExpressions": [{"key": HOSTNAME_LABEL, "operator": "In", "values": [node]}]}
+        stored = self._api.call("GET", NODES.path(name=node), allow=(404,))
+        hostname = labels(stored).get(HOSTNAME_LABEL, node) if stored else node
+        here = {"matchExpressions": [{"key": HOSTNAME_LABEL, "operator": "In", "values": [hostname]}]}
         spec = {**volume["spec"], "nodeAffinity": {"required": {"nodeSelectorTerms": [here]}}}
         self._api.create(VOLUMES, {"metadata": identity(volume), "spec": spec})
         self._tied[uid(claim)] = node
@@ -125,6 +140,40 @@ class Storage:
             "scheduler does that only for a pod affinity."
         )
         self.notes.append(Finding.note(short_title(claim), said))
+
+
+def roomiest_node(claim: Object, job: str, nodes: Sequence[Node], look: Look) -> Node | None:
+    """Return a node for all the pods that share the claim, those that are still to be made included.
+
+    `job` is the id of their Job, if they have one. A node that has the room now comes before one on which
+    other pods are in the way.
+    """
+    sharing = [pod_set for pod_set in pod_sets(look.workloads) if _shares(pod_set, claim, job)]
+    asked = Counter[str]()
+    for pod_set in sharing:
+        for resource, amount in room.asked_by(pod_set.pods[0]["spec"]).items():
+            asked[resource] += amount * max(pod_set.replicas, len(pod_set.pods))
+    if not asked:
+        return None
+    own = {uid(pod) for pod_set in sharing for pod in pod_set.pods}
+    free = {name_of(node): room.room_of(node) for node in nodes}
+    for pod in look.pods:
+        if node_of(pod) in free and is_live(pod) and uid(pod) not in own:
+            free[node_of(pod)] = room.less(free[node_of(pod)], room.asked_by(pod["spec"]))
+    large_enough = []
+    for node in sorted(nodes, key=name_of):
+        lets_all_in = all(Fit(pod_set.pods[0]["spec"], node).is_let_in for pod_set in sharing)
+        if lets_all_in and room.copies(room.room_of(node), asked):
+            large_enough.append(node)
+    return max(large_enough, key=lambda node: room.copies(free[name_of(node)], asked) > 0, default=None)
+
+
+def _shares(pod_set: PodSet, claim: Object, job: str) -> bool:
+    if not pod_set.pods:
+        return False
+    pod = pod_set.pods[0]
+    has_ended = not any(map(is_live, pod_set.pods))
+    return not has_ended and claims.job_of(pod) == job and claims.key_of(claim) in claims.mounted(pod)
 
 
 def _mounted_by(pods: Sequence[Object]) -> list[ClaimKey]:
