@@ -36,6 +36,11 @@ def agent(name="agent", **pods):
     return workload("DaemonSet", name, pods=pods)
 
 
+def reading(secret):
+    token = {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": secret, "key": "token"}}}
+    return asking({"nvidia.com/gpu": 1}, env=[token])
+
+
 def quota(hard, **spec):
     return thing("ResourceQuota", "quota", spec={"hard": hard, **spec})
 
@@ -147,12 +152,12 @@ PASSING = {
         ],
     ),
     "only-daemonsets": Scenario("eks/h100", [agent(), agent("other")]),
-    "gpu-request-lost": Scenario(
-        "eks/h100", [server(0), agent()], ("No GPU is asked for",), ("DaemonSet/agent",)
+    "gpu-request-lost-with-its-selector": Scenario(
+        "eks/h100", [server(0, **GPU_NODES)], ("asks for no GPU",), ("Deployment/server",)
     ),
     "references": Scenario(
         "eks/h100",
-        [server(**NEEDY), thing("ConfigMap", "made", data={"key": ""}), *defined(CERTIFICATE)],
+        [server(**NEEDY), thing("ConfigMap", "made"), *defined(CERTIFICATE)],
         ("Deployment default/server needs the Secret hub-token", "the key absent of the ConfigMap made"),
         (
             "ConfigMap/made",
@@ -176,6 +181,8 @@ PASSING = {
     "one-disk-on-one-node": Scenario(
         "eks/h100",
         [claim("gp2"), server(2, 3, **mounting()), pod("a", 1, **mounting()), pod("b", 1, **mounting())],
+        ("nothing keeps the pods that share it on one node",),
+        ("PersistentVolumeClaim/data",),
     ),
     "cron-jobs-take-turns": Scenario("eks/h100", [cron_job(name, 8, parallelism=4) for name in "ab"]),
     "stand-ins-fill-the-nodes": Scenario(
@@ -231,9 +238,13 @@ PASSING = {
     ),
     "agent-nearly-tolerant": Scenario(
         "gke/l4",
-        [server(), agent("kept-off"), agent(tolerations=[{"key": "nvidia.com/gpu", "value": "true"}])],
-        ("runs on no GPU node", "its nearest toleration is {key: nvidia.com/gpu, value: true}"),
+        [server(), agent("kept-off"), agent(tolerations=[{"key": "nvidia.com/gpus", "value": "true"}])],
+        ("runs on no GPU node", "its nearest toleration is {key: nvidia.com/gpus, value: true}"),
         ("DaemonSet/agent",),
+    ),
+    "key-that-an-operator-adds": Scenario(
+        "gke/l4",
+        [server(**reading("tls")), thing("Secret", "tls", stringData={"a": "b"}), *defined(CERTIFICATE)],
     ),
     "class-of-another-cloud": Scenario(
         "gke/l4", [claim("gp3"), server(**mounting())], ("has premium-rwo, standard,",), ("StorageClass/gp3",)
@@ -274,6 +285,16 @@ FAILING = {
             agent("b", nodeSelector={"kubernetes.io/os": "Linux"}),
         ],
         ("the nearest is nvidia.com/gpu.present=true", "`allow-idle: a`", "that label is 'linux'"),
+    ),
+    "gpu-request-lost": Scenario(
+        "eks/h100",
+        [server(0), agent()],
+        ("which runs everywhere", "was placed for Deployment default/server"),
+    ),
+    "missing-key": Scenario(
+        "eks/h100",
+        [server(**reading("hub")), thing("Secret", "hub", stringData={"tokens": "b"})],
+        ("the key token of the Secret hub, which lacks it", "`assume: Secret/hub`"),
     ),
     "own-quota": Scenario(
         "eks/h100", [server(8, 2), quota({"requests.nvidia.com/gpu": 8})], ("exceeded quota",)

@@ -176,7 +176,24 @@ DOUBTS = {
     "a field that is not modelled": ([node_pool("main", G5)], [pod(on="main-0")], "", ["NodePool/main"]),
     "nodes past the limit": (MIXED, [pod(on=f"gpu-{n}") for n in range(3)], "", ["Limits/gpu"]),
     "a whole TPU host": (TPU, [pod({"google.com/tpu": 4}, "t-0")], "", []),
-    "a part of a TPU host": (TPU, [pod({"google.com/tpu": 1}, "t-0")], "", ["Pod/app"]),
+    "a TPU host that may be too large": (
+        short("gke", pool("t", "ct5lp-hightpu-4t"), pool("large", "ct5lp-hightpu-8t")),
+        [pod({"google.com/tpu": 4}, "t-0", tolerations=[{"operator": "Exists"}])],
+        "",
+        ["Pod/app"],
+    ),
+    "a chip and cores that may meet": (
+        NEURON,
+        [pod({CORES: 2}, "inf-0"), pod({"aws.amazon.com/neuron": 1}, "inf-1")],
+        "",
+        ["Pod/app"],
+    ),
+    "a chip and cores that have room together": (
+        short("eks", pool("inf", "inf2.24xlarge")),
+        [pod({CORES: 2}, "inf-0"), pod({"aws.amazon.com/neuron": 1}, "inf-0")],
+        "",
+        [],
+    ),
     "Neuron's cores": (NEURON, [pod({CORES: 2}, "inf-0")], "", []),
     "one chip twice": (
         NEURON,
@@ -197,6 +214,12 @@ def test_a_pass_names_what_the_real_pools_may_lack(read, documents, placed, assu
 def test_a_pod_that_is_on_a_gpu_node_by_chance_is_no_gpu_pod(read, documents):
     verdict = verdict_on(read(documents), [pod({"cpu": 1}, "gpu-0")], gpu_pod=True)
     assert "require-gpu-pod" in Finding.failure(*verdict.failures).sentence
+
+
+def test_a_part_of_a_tpu_host_fails(read):
+    placed = pod({"google.com/tpu": 1}, "t-0", tolerations=[{"operator": "Exists"}])
+    (failure,) = verdict_on(read(TPU), [placed]).failures
+    assert "asks for google.com/tpu 1 of a host's 4, and a pod must take them all" in failure.sentence
 
 
 def claim(name, mode="ReadWriteOnce"):

@@ -2,103 +2,39 @@
 
 import pytest
 
-from steadyci.core.report import Report
 from steadyci.gate.finding import Finding
-from steadyci.kwok.kube.references import Reference
 from steadyci.kwok.model import (
     Activity,
-    CaseSetup,
-    Expected,
 )
-from steadyci.kwok.pools import clouds, fixed
-from steadyci.kwok.pools.fixed import PoolSpec
 from steadyci.kwok.run import assumptions
-from steadyci.kwok.selection.catalogue import CatalogueSettings, select
 from steadyci.kwok.verdict import failures, lost_pods
 from steadyci.kwok.verdict.judge import judge, judge_placement
 from steadyci.kwok.verdict.lost_pods import Past
-from steadyci.kwok.workloads import controllers, custom
-from steadyci.kwok.workloads.kinds import Kinds
-from steadyci.kwok.workloads.workload import Maker, Mount, Need, PodSet, Trial, Workload
+from steadyci.kwok.workloads import controllers
+from steadyci.kwok.workloads.workload import Maker, Mount, PodSet, Trial, Workload
 from tests.support.cluster import pod_spec
 from tests.support.looks import state
-
-TOLERANT = [{"operator": "Exists"}]
-
-
-def profiles(accelerator):
-    return select(
-        CatalogueSettings(profiles=["builtin"]), Report({}, None, None), "", "gke", accelerator
-    ).match
-
-
-# There are three pools, so that no rule can count on one with GPUs and one without.
-POOLS = fixed.build(
-    [
-        PoolSpec("system", profiles("l4").system, 2),
-        PoolSpec("infer", profiles("l4").gpu, 1),
-        PoolSpec("train", profiles("h100").gpu, 2),
-    ],
-    kwok_taint=False,
+from tests.support.verdicts import (
+    APP,
+    JOB,
+    MODEL,
+    SECRET,
+    TOLERANT,
+    TRAINER,
+    cron_job,
+    daemonset,
+    deployment,
+    pod,
+    refused,
+    resource,
+    setup,
+    stored,
 )
-
-
-def setup(assume="", private=True, **expected):
-    return CaseSetup(POOLS, clouds.of("gke"), Expected(assumptions.parse(assume), **expected), private)
-
-
-def stored(kind, name, spec, status=(), owner=None, **metadata):
-    metadata = {"name": name, "namespace": "ml", "uid": name, "generation": 1, **metadata}
-    if owner:
-        metadata["ownerReferences"] = [
-            {"kind": owner["kind"], "name": "owner", "uid": owner["metadata"]["uid"]}
-        ]
-    return {"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec, "status": dict(status)}
-
-
-def pod(node="", gpus=0, *, name="pod", owner=None, says=None, status=(), **spec):
-    """It is bound to `node`, or refused with the scheduler's `says`, or not yet looked at."""
-    scheduled = (
-        {"status": "False", "reason": "Unschedulable", "message": says} if says else {"status": "True"}
-    )
-    conditions = [{"type": "PodScheduled", **scheduled}] if node or says else []
-    spec = pod_spec(gpus, **{"schedulerName": "default-scheduler", "nodeName": node, **spec})
-    return stored("Pod", name, spec, {"phase": "Pending", "conditions": conditions, **dict(status)}, owner)
-
-
-def deployment(replicas=1, updated=None, **spec):
-    status = {"observedGeneration": 1, "updatedReplicas": replicas if updated is None else updated}
-    return stored("Deployment", "app", {"replicas": replicas, "template": {}, **spec}, status)
-
-
-def daemonset(wanted, **spec):
-    status = {"observedGeneration": 1, "desiredNumberScheduled": wanted, "updatedNumberScheduled": wanted}
-    return stored("DaemonSet", "agent", {"template": {"spec": pod_spec(**spec)}}, status)
-
-
-def cron_job(name, gpus, node):
-    """Its one stand-in pod is on that node."""
-    item = stored("CronJob", name, {})
-    stand_in = stored("ReplicaSet", f"{name}-stand-in", {"template": {}}, {"observedGeneration": 1})
-    unserved = Workload(item, [PodSet(item, "", {}, 1, controller=stand_in)], Maker.STAND_INS, lasts=False)
-    return controllers.with_stand_ins(
-        state(stand_in, pod(node, gpus, name=f"{name}-0", owner=stand_in)), [unserved]
-    )
-
-
-def resource(item, maker):
-    workload = custom.read(item, Kinds())
-    workload.maker = maker
-    return [workload]
 
 
 def obstructed(workloads, obstacle):
     workloads[0].sets[0].obstruct(obstacle)
     return workloads
-
-
-def refused(gpus=0, says="No.", **spec):
-    return state(pod("", gpus, says=says, tolerations=TOLERANT, **spec))
 
 
 def asking(resource):
@@ -121,15 +57,11 @@ def mounting(claim_spec, *owners):
     return [state(top, pod("system-0", owner=top, volumes=volumes), mounts=mounts)[0] for top in owners]
 
 
-APP, TRAINER = deployment(), pod("train-0", 8, name="trainer")
-JOB = stored("Job", "job", {"parallelism": 1, "template": {}})
-SECRET = Need("Pod ml/trainer", Reference("Secret", "hub", "token"), None)
-MODEL = {**stored("Model", "big", {"gpus": 8}), "apiVersion": "example.com/v1"}
 DEVICES = {"results": [{"driver": "gpu.nvidia.com"}] * 20}
 CLAIM = stored(
     "ResourceClaim", "c", {}, {"reservedFor": [{"uid": "trainer"}], "allocation": {"devices": DEVICES}}
 )
-EVERYWHERE, TAINTED = daemonset(1, tolerations=TOLERANT), daemonset(1)
+TAINTED = daemonset(1)
 MISSPELT = daemonset(1, tolerations=[{"key": "nvidia.com/gpus", "operator": "Exists"}])
 
 FAILURES = {
@@ -290,11 +222,7 @@ PASSES = {
         {},
         [],
     ),
-    "a Secret without it": (
-        state(TRAINER, needs=[SECRET._replace(stored={"data": {"a": ""}})]),
-        {},
-        ["Secret/hub"],
-    ),
+    "an empty Secret": (state(TRAINER, needs=[SECRET._replace(stored={"data": {}})]), {}, ["Secret/hub"]),
     "GPUs outside any template": (state(TRAINER) + resource(MODEL, Maker.STAND_INS), {}, ["Model/big"]),
     "a controller that made nothing": (state(TRAINER) + resource(MODEL, Maker.OPERATOR), {}, ["Model/big"]),
     "a controller that made a pod": (
@@ -320,15 +248,6 @@ PASSES = {
         mounting({"storageClassName": "standard-rwo"}, JOB, APP),
         {},
         ["PersistentVolumeClaim/data"],
-    ),
-    "only a DaemonSet on the GPUs": (
-        state(
-            EVERYWHERE,
-            pod("train-0", owner=EVERYWHERE, nodeSelector={"kubernetes.io/hostname": "train-0"}),
-            pod("system-0", name="web"),
-        ),
-        {"gpu_pod": True},
-        ["DaemonSet/agent"],
     ),
     "a toleration that just misses": (
         state(MISSPELT, pod("system-0", owner=MISSPELT)),

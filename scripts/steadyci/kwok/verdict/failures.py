@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from steadyci.gate.finding import Finding
+from steadyci.gate.finding import Finding, Level
 from steadyci.kwok.assumed import DRA, GPU_OPERATOR, Assumed
 from steadyci.kwok.kube import devices, nodes
 from steadyci.kwok.model import CaseSetup
@@ -11,16 +11,23 @@ from steadyci.kwok.model import CaseSetup
 _FINDINGS_SHOWN = 5
 # Cures are listed in this order, so that the line to add is the same whichever pod fails first.
 _ORDER = ("Runtime", "Priority", "Namespace", "PersistentVolume", "ResourceClaim", DRA, GPU_OPERATOR, "")
+# The lack of one of these has nothing to do with the nodes.
+_PLAIN_OBJECTS = ("ConfigMap/", "Secret/", "PersistentVolumeClaim/", "Namespace/", "PriorityClass/")
 
 
 def describe(lead: Finding | str, findings: Sequence[Finding], setup: CaseSetup) -> Finding:
-    """Join them into one failure, which ends with what the cluster offers."""
+    """Join them into one failure, which ends with what the cluster offers if that may matter."""
     parts = [lead, *findings[:_FINDINGS_SHOWN]]
     if len(findings) > _FINDINGS_SHOWN:
         parts.append(f"And {len(findings) - _FINDINGS_SHOWN} more.")
-    if findings:
+    if any(map(_may_concern_nodes, findings)):
         parts += _cluster(setup)
     return Finding.failure(*parts)
+
+
+def _may_concern_nodes(finding: Finding) -> bool:
+    lacks_only_objects = finding.cures and all(cure.startswith(_PLAIN_OBJECTS) for cure in finding.cures)
+    return finding.level is not Level.DOUBT and not lacks_only_objects
 
 
 def _cluster(setup: CaseSetup) -> list[str]:
@@ -43,7 +50,10 @@ def with_cures(failure: Finding, assumed: Assumed) -> Finding:
             due.append(item)
     if not due:
         return Finding.failure(failure.sentence)
-    return Finding.failure(failure.sentence, advice(due, "If the real cluster has what is missing"))
+    condition = "If the real cluster has what is missing"
+    if all(item.startswith("DaemonSet/") for item in due):
+        condition = "If those nodes can do without it"
+    return Finding.failure(failure.sentence, advice(due, condition))
 
 
 def _rank(cure: str) -> int:

@@ -26,14 +26,18 @@ _OURS = (OWNER_LABEL, ROLE_LABEL, "type")  # No real node has these labels, so t
 
 
 def explain(spec: Object, pools: Sequence[NodePool]) -> Finding:
-    """It is empty if only other pods are in the way. For a GPU pod, only the pools with GPUs matter."""
+    """It is empty if only other pods are in the way.
+
+    For a GPU pod, only the pools with GPUs matter. If it selects some pools, the others do not.
+    """
     with_gpus = [pool.possible_nodes(spec) for pool in pools if pool.types and pool.accelerator]
     without = [pool.possible_nodes(spec) for pool in pools if pool.types and not pool.accelerator]
     relevant = with_gpus + without
     every_node = [node for nodes in relevant for node in nodes]
     if demand.gpus(spec) and with_gpus:
         relevant = [nodes for nodes in with_gpus if _has_vendor(nodes, spec)] or with_gpus
-    reasons = [reason for nodes in relevant for reason in _in_pool(spec, nodes, every_node)]
+    selected = [nodes for nodes in relevant if any(not Fit(spec, node).unmet_labels for node in nodes)]
+    reasons = [reason for nodes in selected or relevant for reason in _in_pool(spec, nodes, every_node)]
     return Finding.failure(*reasons)
 
 

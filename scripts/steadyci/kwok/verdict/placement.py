@@ -109,13 +109,18 @@ def _refusal(pod: Object, pod_set: PodSet, setup: CaseSetup) -> Finding | None:
         return None
 
     said = _AFTERTHOUGHT.split(scheduled.get("message", ""))[0]
-    return Finding.failure(
-        f'The scheduler says "{said}"',
-        *pod_set.obstacles,
-        obstacles.explain(spec, _offered_to(spec, setup.pools)),
-        setup.our_choice(spec),
-        cures=errors.missing_objects(said),
-    )
+    missing = errors.missing_objects(said)
+    causes = [*map(_lacks, missing), *pod_set.obstacles]
+    quoted = f'The scheduler says "{said}"'
+    pools = _offered_to(spec, setup.pools)
+    if causes and any(Fit(spec, node).holds for pool in pools for node in pool.possible_nodes(spec)):
+        return Finding.failure(*causes, quoted)
+    return Finding.failure(*causes, quoted, obstacles.explain(spec, pools), setup.our_choice(spec))
+
+
+def _lacks(reference: str) -> Finding:
+    kind, name = reference.split("/")
+    return Finding.failure(f"It needs the {kind} {name}, which the deploy does not make.", cures=[reference])
 
 
 def _offered_to(spec: Object, pools: Sequence[NodePool]) -> Sequence[NodePool]:

@@ -8,13 +8,14 @@ from fractions import Fraction
 from steadyci.core.text import join_some
 from steadyci.gate.finding import Finding
 from steadyci.kwok.kube import demand, devices, nodes, quantities, relations, selectors
+from steadyci.kwok.kube.fit import Fit
 from steadyci.kwok.kube.nodes import Node, name_of
 from steadyci.kwok.kube.objects import Object, as_name
 from steadyci.kwok.model import CaseSetup
 from steadyci.kwok.pools.node_pool import NODES, Caveat, NodePool
 from steadyci.kwok.verdict import seating
 from steadyci.kwok.verdict.seating import Seat
-from steadyci.kwok.workloads.workload import Workload
+from steadyci.kwok.workloads.workload import PodSet, Workload, pod_sets
 
 # Pods can spread over zones, or gather in one, however many there are. Only an anti-affinity needs several.
 _PLACES = ("topology.", "failure-domain.")
@@ -124,38 +125,61 @@ def exceeded_limits(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator
 
 
 def vendor_rules(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:
-    """A vendor's own software refuses some things that the scheduler allows."""
-    for _, seats in _by_pool(workloads, setup):
-        by_node: dict[str, list[Seat]] = {}
-        for seat in seats:
-            if demand.gpus(seat.pod["spec"]):
-                by_node.setdefault(name_of(seat.node), []).append(seat)
-        for sharing in by_node.values():
-            if said := _vendors_objection(sharing):
-                yield Finding.doubt(sharing[0].pod_set.reference, said)
+    """A vendor's own software refuses some things that the scheduler allows.
+
+    Every node that a pod could get is judged, and not the one that it has.
+    """
+    for vendor in devices.vendors().values():
+        if vendor.whole_hosts:
+            for pod_set in pod_sets(workloads):
+                yield from _part_of_a_host(pod_set, vendor.resource, setup)
+        if vendor.core_resource:
+            for together in seating.moments(workloads):
+                yield from _chips_given_twice(seating.seats(together, setup.pools), vendor, setup)
 
 
-def _vendors_objection(sharing: Sequence[Seat]) -> str:
-    """`sharing` are the pods that take the accelerators of one node."""
-    node = sharing[0].node
-    vendor = devices.vendors().get(devices.vendor_of(nodes.accelerator(node)))
-    if vendor is None:
-        return ""
-    shares = [_share(seat.pod, node, vendor) for seat in sharing]
-    names = join_some(dict.fromkeys(str(seat.pod_set) for seat in sharing), 3)
-    if vendor.whole_hosts and min(shares) < 1:
-        said = f"A pod of {names} takes only some of the {vendor.resource} of {name_of(node)}"
-        return f"{said}, and must take them all."
-    if vendor.core_resource and sum(shares) > 1:
-        said = f"{vendor.resource} and {vendor.core_resource} count the same chips"
-        return f"{said}, and {name_of(node)} has too few for {names} together."
-    return ""
+def _part_of_a_host(pod_set: PodSet, resource: str, setup: CaseSetup) -> Iterator[Finding]:
+    if not pod_set.pods or not (asked := _asked(pod_set.pods[0], resource)):
+        return
+    spec = pod_set.pods[0]["spec"]
+    hosts = [node for node in setup.possible_nodes(spec) if Fit(spec, node).holds]
+    larger = [node for node in hosts if _offered(node, resource) > asked]
+    if not larger:
+        return
+    chips = min(_offered(node, resource) for node in larger)
+    said = f"{pod_set} asks for {resource} {asked} of a host's {chips}, and a pod must take them all."
+    if len(larger) == len(hosts):
+        yield Finding.failure(said, about=pod_set.reference)
+    else:
+        yield Finding.doubt(pod_set.reference, f"{said} Select the hosts that have {asked}.")
 
 
-def _share(pod: Object, node: Node, vendor: devices.Vendor) -> Fraction:
-    """Return the share of the node's accelerators that the pod takes."""
-    share = Fraction(0)
-    for resource in (vendor.resource, vendor.core_resource):
-        if offered := quantities.amount(node["status"]["allocatable"].get(resource)):
-            share += _asked(pod, resource) / offered
-    return share
+def _chips_given_twice(seats: Sequence[Seat], vendor: devices.Vendor, setup: CaseSetup) -> Iterator[Finding]:
+    """The scheduler fills a node's chips and their cores apart, so together they may be overbooked."""
+    resources = (vendor.resource, vendor.core_resource)
+    asking = [seat for seat in seats if any(_asked(seat.pod, resource) for resource in resources)]
+    if not all(any(_asked(seat.pod, resource) for seat in asking) for resource in resources):
+        return
+    asking.sort(key=lambda seat: str(seat.pod_set))
+    for node in setup.possible_nodes(asking[0].pod["spec"]):
+        sharing = [seat for seat in asking if Fit(seat.pod["spec"], node).holds]
+        if sum(_most_taken(sharing, node, resource) for resource in resources) > 1:
+            names = join_some(dict.fromkeys(str(seat.pod_set) for seat in sharing), 3)
+            yield Finding.doubt(
+                sharing[0].pod_set.reference,
+                f"{vendor.resource} and {vendor.core_resource} count the same chips, and one "
+                f"{nodes.instance_type(node)} has too few for {names} together. Ask for only one of the two.",
+            )
+            return
+
+
+def _most_taken(sharing: Sequence[Seat], node: Node, resource: str) -> Fraction:
+    """Return the share of the node's resource that the pods could take."""
+    offered = _offered(node, resource)
+    if not offered:
+        return Fraction(0)
+    return min(offered, sum((_asked(seat.pod, resource) for seat in sharing), Fraction(0))) / offered
+
+
+def _offered(node: Node, resource: str) -> Fraction:
+    return quantities.amount(node["status"]["allocatable"].get(resource))

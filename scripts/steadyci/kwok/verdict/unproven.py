@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from steadyci.core.text import did_you_mean
 from steadyci.gate.finding import Finding
 from steadyci.kwok.assumed import SCHEDULER
 from steadyci.kwok.kube import demand, errors, nodes
@@ -21,14 +22,27 @@ def missing_objects(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator
             if stored is None:
                 yield Finding.doubt(about, f"{user} needs the {kind} {name}, which the deploy does not make.")
             elif key and stored and not _has_entry(stored, key):
-                yield Finding.doubt(
-                    about, f"{user} needs the key {key} of the {kind} {name}, which lacks it."
-                )
+                said = f"{user} needs the key {key} of the {kind} {name}, which lacks it."
+                if _awaits_entry(stored, key):
+                    yield Finding.doubt(about, f"{said} Something else must fill it in.")
+                else:
+                    hint = did_you_mean(key, _keys(stored))
+                    yield Finding.failure(said + hint, about=about, cures=[about])
+
+
+def _keys(stored: Object) -> list[str]:
+    return [*(stored.get("data") or ()), *(stored.get("binaryData") or ())]
+
+
+def _awaits_entry(stored: Object, key: str) -> bool:
+    """An empty object is there to be filled. An annotation that lists the key asks a controller for it."""
+    notes = (stored.get("metadata") or {}).get("annotations") or {}
+    return not _keys(stored) or any(key in note.split(",") for note in notes.values())
 
 
 def _has_entry(stored: Object, key: str) -> bool:
     is_filled_later = stored.get("type") == "kubernetes.io/service-account-token"
-    return is_filled_later or any(key in (stored.get(field) or {}) for field in ("data", "binaryData"))
+    return is_filled_later or key in _keys(stored)
 
 
 def idle_templates(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from steadyci.core.text import join_some
 from steadyci.gate.finding import Finding
 from steadyci.kwok.assumed import DEFAULT_CLASS
-from steadyci.kwok.kube import claims, nodes
+from steadyci.kwok.kube import claims, nodes, relations
 from steadyci.kwok.kube.fit import Fit
-from steadyci.kwok.kube.objects import Object, annotations, short_title, title
+from steadyci.kwok.kube.objects import Object, annotations, short_title, title, uid
 from steadyci.kwok.model import CaseSetup
 from steadyci.kwok.pools.clouds import Cloud
+from steadyci.kwok.verdict import seating
 from steadyci.kwok.workloads.workload import Mount, Workload
 
 _DEFAULT_MARKS = (claims.DEFAULT_MARK, "storageclass.beta.kubernetes.io/is-default-class")
@@ -105,3 +106,50 @@ def disks_shared_with_jobs(workloads: Sequence[Workload], setup: CaseSetup) -> I
                     f"{title(claim)} is ReadWriteOnce, and both a Job and a lasting pod mount it. On two "
                     "nodes, the Job runs only if it gets the disk first.",
                 )
+
+
+def disks_shared_across_nodes(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:
+    """We hold the pods that share a disk to one node. A cloud's scheduler does so only for a pod affinity."""
+    for together in seating.moments(workloads):
+        pods = [pod for workload in together for pod in workload.pods]
+        mounts = {uid(mount.claim): mount for workload in together for mount in workload.mounts}
+        for mount in mounts.values():
+            if not (_is_cloud_disk(mount, setup.cloud) and claims.is_for_one_node(mount.claim, ())):
+                continue
+            by_job: dict[str, list[Object]] = {}
+            for pod in claims.users(mount.claim, pods):
+                by_job.setdefault(claims.job_of(pod), []).append(pod["spec"])
+            if any(_may_scatter(specs, setup) for specs in by_job.values()):
+                yield Finding.doubt(
+                    short_title(mount.claim),
+                    f"{title(mount.claim)} is ReadWriteOnce, and nothing keeps the pods that share it on one "
+                    "node. One that lands elsewhere never starts. Add a pod affinity, or use ReadWriteMany.",
+                )
+
+
+def _is_cloud_disk(mount: Mount, cloud: Cloud) -> bool:
+    name = mount.claim["spec"].get("storageClassName")
+    has_disk_driver = mount.classes.get(name, {}).get("provisioner") in cloud.disk_drivers
+    return _has_our_volume(mount.claim) and (name in cloud.disks or has_disk_driver)
+
+
+def _may_scatter(specs: Sequence[Object], setup: CaseSetup) -> bool:
+    """Pods with an affinity follow another, so one of them all may go without."""
+    loose = [spec for spec in specs if not _follows_a_pod(spec)]
+    if len(loose) < 2:
+        return False
+    places = 0.0
+    for pool in setup.pools:
+        holding = [node for spec in loose for node in pool.possible_nodes(spec) if Fit(spec, node).holds]
+        if holding and pool.grows:
+            places += pool.most
+        else:
+            places += len(set(map(nodes.name_of, holding)))
+        if places > 1:
+            return True
+    return False
+
+
+def _follows_a_pod(spec: Object) -> bool:
+    terms = relations.required(spec, "podAffinity")
+    return any(term["topologyKey"] == nodes.HOSTNAME_LABEL for term in terms)
