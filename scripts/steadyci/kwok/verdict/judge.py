@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from steadyci.gate.finding import Finding, Level
+from steadyci.kwok.assumed import Assumed
 from steadyci.kwok.model import Activity, CaseSetup
 from steadyci.kwok.verdict import (
     coverage,
@@ -31,8 +32,10 @@ CHECKS: Sequence[Check] = (
     unproven.partly_read_resources,
     volumes.missing_storage,
     volumes.disks_shared_with_jobs,
+    volumes.disks_shared_across_nodes,
     unproven.idle_operators,
-    coverage.only_daemons_on_gpus,
+    coverage.lost_gpu_requests,
+    daemonsets.absent_device_plugins,
     daemonsets.absent_daemons,
     unproven.other_schedulers,
     unproven.stalling_rollouts,
@@ -107,13 +110,20 @@ def judge(workloads: Sequence[Workload], setup: CaseSetup, earlier: Sequence[Fin
         return placed
     findings = [finding for check in CHECKS for finding in check(workloads, setup)]
     findings += earlier
+    findings = [finding for finding in findings if not _is_lifted(finding, setup.expected.assumed)]
     certain = [finding for finding in dict.fromkeys(findings) if finding.level is not Level.DOUBT]
     doubts: dict[str, Finding] = {}
     for finding in findings:
-        if finding.level is Level.DOUBT and not setup.expected.assumed.has(finding.object):
+        if finding.level is Level.DOUBT:
             doubts.setdefault(finding.object, finding)
     return Verdict(
         [*certain, *(doubts[about] for about in sorted(doubts))],
         placed.placed,
         seating.pool_use(workloads, setup.pools),
     )
+
+
+def _is_lifted(finding: Finding, assumed: Assumed) -> bool:
+    """Naming an object in `assume` lifts a doubt about it, and a failure that lists it among its cures."""
+    can_be_lifted = finding.level is Level.DOUBT or finding.object in finding.cures
+    return can_be_lifted and assumed.has(finding.object)
