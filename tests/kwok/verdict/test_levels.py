@@ -116,7 +116,7 @@ FAILURES = {
         {},
         "DaemonSet ml/agent runs on no GPU node",
     ),
-    "a plugin on no GPU node": (SERVER + agent(PLUGIN), {}, "is a device plugin"),
+    "a plugin on no GPU node": (agent(PLUGIN), {}, "is a device plugin"),
     "a plugin that selects no GPU node": (
         SERVER + agent(PLUGIN, nodeSelector={HOSTNAME_LABEL: "system-0"}),
         {},
