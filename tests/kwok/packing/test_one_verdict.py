@@ -12,7 +12,7 @@ from tests.support.brute_force import Node
 from tests.support.cluster import TOLERATION, control_plane_programs, pod, results, thing, workload, write
 from tests.support.cluster_files import dump, node, pool, short
 from tests.support.scenarios import chart
-from tests.support.workloads import asking
+from tests.support.workloads import asking, claim, mounting
 
 GROUP = "eks.amazonaws.com/nodegroup"
 GPU = "nvidia.com/gpu"
@@ -160,6 +160,13 @@ def test_a_guest_gets_a_node_in_its_other_pool(job):
     run = job("kwok-test", cluster="cluster.yaml", run=script, timeout=60)
     assert (run.code, [doubt["object"] for doubt in run.value("doubts")]) == (0, ["Deployment/last"]), run.log
     assert "| web | 1 x m6i.2xlarge | Deployment default/web" in run.summary
+
+
+def test_pods_that_share_a_disk_get_a_node_to_themselves(job):
+    write("before.yaml", small())
+    write("app.yaml", claim(), workload("Deployment", "llm", 4, replicas=2, pods=mounting()))
+    run = job("kwok-test", hardware="eks/h100", before="before.yaml", manifests="app.yaml", timeout=60)
+    assert run.code == 0 and "were held to one node" in run.log, run.log
 
 
 def test_an_upgrade_finds_room_for_its_extra_pod_and_doubts_it(job):

@@ -62,7 +62,7 @@ class Move:
         self._nodes: list[Node] = []  # Those that are to gain a pod.
         self._guards: dict[str, Object] = {}  # By node.
         self._is_open = True
-        self._bound_before: set[str] = set()
+        self._staying: set[str] = set()
         self._due = 0  # How many pods are to be placed.
         self._free_seats: Arrangement = {}
         self._seats: dict[str, str] = {}  # The node that each pod was given, by the pod's id.
@@ -82,7 +82,6 @@ class Move:
         nodes: Sequence[Node],
     ) -> None:
         """A pod that already has one of its group's seats keeps it."""
-        self._bound_before = set(map(uid, bound))
         self._free_seats = arrangement
         in_the_way = []
         for pod in moving:
@@ -91,6 +90,7 @@ class Move:
                 seats[node_of(pod)] -= 1
             else:
                 in_the_way.append(pod)
+        self._staying = set(map(uid, bound)) - set(map(uid, in_the_way))
         self._due = sum(seats.total() for seats in arrangement.values())
         gaining = {name for seats in arrangement.values() for name in +seats}
         self._nodes = [node for node in nodes if name_of(node) in gaining]
@@ -105,9 +105,11 @@ class Move:
 
     def steer(self, look: Look) -> bool:
         """Take the next step, and return whether the move goes on."""
-        new = [pod for pod in look.pods if is_live(pod) and uid(pod) not in self._bound_before]
-        if any(map(self._is_intruder, new)):
-            return False
+        live = list(filter(is_live, look.pods))
+        new = [pod for pod in live if uid(pod) not in self._staying]
+        has_lost_a_pod = not self._staying | self._placed <= set(map(uid, live))
+        if has_lost_a_pod or any(map(self._is_intruder, new)):
+            return False  # The arrangement no longer holds.
         expected = [pod for pod in new if self._group_of(pod) in self._free_seats]
         self._note_placed({uid(pod) for pod in expected if node_of(pod)})
         if len(self._placed) >= self._due or self.has_stalled:
@@ -129,7 +131,7 @@ class Move:
             self._allow_pods(node, _most_pods(node))
 
     def _is_intruder(self, pod: Object) -> bool:
-        """It came before the guard did, so the arrangement no longer holds."""
+        """It came before the guard did."""
         return node_of(pod) in self._guards and node_of(pod) != self._seats.get(uid(pod))
 
     def _note_placed(self, placed: set[str]) -> None:
