@@ -9,7 +9,8 @@
 # default-disk: GiB of the boot disk that a pool gets by default, from each number of cores.
 # pods: the limit on a node, from each number of cores.
 # efa-huge-pages: MiB that the EFA driver sets aside, by type. The key "" is for all the others.
-# labels: those of every node. pool-labels hold the pool's name, and zone-labels repeat the zone.
+# labels: those of every node. pool-labels hold the pool's name.
+# zone-labels and region-labels repeat the zone and the region.
 # on-demand, spot, arm64, and a vendor's name: the labels and taints of such nodes.
 # In a value, {family}, {cores}, {count}, {gke} and {topology} stand for the machine's.
 
@@ -24,7 +25,10 @@ eks:
   pods: {0: 110, 31: 250}
   efa-huge-pages: {"": 10256, p5.48xlarge: 42242}
   pool-labels: [eks.amazonaws.com/nodegroup]
-  zone-labels: [failure-domain.beta.kubernetes.io/zone]
+  # The second comes with the EBS driver. Karpenter takes it for the zone: aws/karpenter-provider-aws
+  # pkg/operator/operator.go
+  zone-labels: [failure-domain.beta.kubernetes.io/zone, topology.ebs.csi.aws.com/zone]
+  region-labels: &region [failure-domain.beta.kubernetes.io/region]
   # kaito-project/kaito charts/kaito/workspace/templates/nvidia-device-plugin-ds.yaml requires this label. Its
   # real value is a hash of the cluster's tags.
   labels: {k8s.io/cloud-provider-aws: simulated}
@@ -44,6 +48,7 @@ gke:
   pods: {0: 110}
   pool-labels: [cloud.google.com/gke-nodepool]
   zone-labels: [failure-domain.beta.kubernetes.io/zone, topology.gke.io/zone]
+  region-labels: *region
   labels:
     cloud.google.com/machine-family: "{family}"
     cloud.google.com/gke-os-distribution: cos
@@ -78,14 +83,18 @@ aks:
   pods: {0: 250}
   pool-labels: [agentpool, kubernetes.azure.com/agentpool]
   zone-labels: [failure-domain.beta.kubernetes.io/zone, topology.disk.csi.azure.com/zone]
+  region-labels: *region
   labels:
     kubernetes.azure.com/role: agent
     kubernetes.azure.com/os-sku: Ubuntu
     kubernetes.azure.com/cluster: simulated
     kubernetes.azure.com/mode: user
+    kubernetes.azure.com/managedby: aks
+    kubernetes.azure.com/sku-cpu: "{cores}"
+  on-demand: {labels: {kubernetes.azure.com/priority: regular}}
   # MicrosoftDocs/azure-aks-docs articles/aks/spot-node-pool.md
   spot:
-    labels: {kubernetes.azure.com/scalesetpriority: spot}
+    labels: {kubernetes.azure.com/scalesetpriority: spot, kubernetes.azure.com/priority: spot}
     taints: [{key: kubernetes.azure.com/scalesetpriority, value: spot, effect: NoSchedule}]
   # Published dumps of GPU nodes have the short label, up to 1.35.
   nvidia: {labels: {kubernetes.azure.com/accelerator: nvidia, accelerator: nvidia}}
@@ -99,7 +108,14 @@ oke:
   # Unconfirmed: the default boot volume.
   default-disk: {0: 50}
   pods: {0: 110}
-  nvidia: {taints: [{key: nvidia.com/gpu, value: present, effect: NoSchedule}]}
+  zone-labels: [failure-domain.beta.kubernetes.io/zone]
+  region-labels: *region
+  nvidia:
+    labels: {nvidia.com/gpu: "true"}
+    taints: [{key: nvidia.com/gpu, value: present, effect: NoSchedule}]
+  amd:
+    labels: {amd.com/gpu: "true"}
+    taints: [{key: amd.com/gpu, value: present, effect: NoSchedule}]
   labels:
     node-role.kubernetes.io/node: ""
     oci.oraclecloud.com/fault-domain: FAULT-DOMAIN-1
@@ -108,3 +124,4 @@ oke:
 lke:
   os-image: Debian GNU/Linux 12 (bookworm)
   pool-labels: [lke.linode.com/pool-id]
+  region-labels: [failure-domain.beta.kubernetes.io/region, topology.linode.com/region]

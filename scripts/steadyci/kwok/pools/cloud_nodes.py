@@ -1,12 +1,13 @@
 """Derives a node's room, labels and taints from its machine type and its cloud's rules in data/nodes.yaml."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from steadyci.kwok import facts
 from steadyci.kwok.kube import devices, quantities
-from steadyci.kwok.kube.nodes import CONTROL_PLANE_LABEL, ZONE_LABEL
+from steadyci.kwok.kube.nodes import CONTROL_PLANE_LABEL, REGION_LABEL, ZONE_LABEL
 from steadyci.kwok.pools import catalog, nvidia
 from steadyci.kwok.pools.catalog import AcceleratorModel, MachineType
 from steadyci.kwok.pools.node_pool import Caveat
@@ -14,6 +15,8 @@ from steadyci.kwok.pools.node_spec import NodeGpus, NodeSpec
 
 MEBIBYTE, GIBIBYTE = 2**20, 2**30
 DISK = "ephemeral-storage"
+# Every EKS node has it: kubernetes/cloud-provider-aws pkg/providers/v1/well_known_labels.go
+ZONE_ID_LABEL = "topology.k8s.aws/zone-id"
 LARGE_DISK = 1024 * GIBIBYTE  # A pool whose disk is not stated gets this one, with a caveat.
 _DRIVER = "580.126.09"
 _DRIVER_MAJOR, _DRIVER_MINOR, _ = _DRIVER.split(".")
@@ -62,6 +65,21 @@ def rules(service: str) -> dict[str, Any]:
 
 def zone_labels(service: str) -> list[str]:
     return [ZONE_LABEL, *rules(service).get("zone-labels", ())]
+
+
+def region_labels(service: str) -> list[str]:
+    return [REGION_LABEL, *rules(service).get("region-labels", ())]
+
+
+def own_labels(service: str, vendor: str) -> set[str]:
+    """Return the keys that the cloud itself gives the nodes with this vendor's accelerators."""
+    return set(rules(service).get(vendor, {}).get("labels", ()))
+
+
+def zone_ids(region: str) -> list[str]:
+    """Return three of AWS's, such as `apse1-az1`. Which zone has which differs from account to account."""
+    short = re.sub("north|south|east|west|central|gov", lambda word: word[0][0], region[:56])
+    return [f"{short.replace('-', '')}-az{number}" for number in (1, 2, 3)]
 
 
 def default_region(service: str) -> str:

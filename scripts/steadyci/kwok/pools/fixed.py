@@ -52,10 +52,16 @@ def _nodes(spec: PoolSpec, machine: NodeSpec, kwok_taint: bool) -> list[Node]:
     service = spec.profile.service
     region = machine.region or cloud_nodes.default_region(service)
     zones = machine.zones or cloud_nodes.default_zones(service, region)[:2]
-    zone_keys = cloud_nodes.zone_labels(service) if spec.profile.is_builtin else [ZONE_LABEL]
     nodes = []
     for number in range(spec.size):
-        place = {REGION_LABEL: region, **dict.fromkeys(zone_keys, zones[number % len(zones)])}
+        turn = number % len(zones)
+        place = {REGION_LABEL: region, ZONE_LABEL: zones[turn]}
+        if spec.profile.is_builtin:
+            place |= dict.fromkeys(cloud_nodes.region_labels(service), region)
+            place |= dict.fromkeys(cloud_nodes.zone_labels(service), zones[turn])
+        if spec.profile.is_builtin and service == "eks":
+            ids = cloud_nodes.zone_ids(region)
+            place[cloud_nodes.ZONE_ID_LABEL] = ids[turn % len(ids)]
         placed = machine._replace(labels={**place, **machine.labels})
         nodes.append(placed.node(f"{spec.name}-{number}", kwok_taint=kwok_taint))
     return nodes

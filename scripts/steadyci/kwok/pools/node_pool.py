@@ -2,10 +2,11 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Literal, NamedTuple
 
-from steadyci.kwok.kube import selectors
+from steadyci.kwok.kube import relations, selectors
 from steadyci.kwok.kube.fit import Fit
 from steadyci.kwok.kube.nodes import Node, labelled
 from steadyci.kwok.kube.objects import Object
@@ -31,21 +32,63 @@ class NodeType(NamedTuple):
 class LabelChoice(NamedTuple):
     """Labels that a new node gets one value for, such as those of its zone.
 
-    The value is one of `usual` or one that the pod asks for, and it meets the pool's `rules`.
+    The value is one of `usual` or one that the pod asks for, and it meets the pool's `rules` and `pattern`.
+    With `on_request`, the choice is made only for a pod whose place depends on one of the labels.
     """
 
     keys: Sequence[str]
     usual: Sequence[str]
     rules: Sequence[Requirement] = ()
+    pattern: str = ".*"
+    on_request: bool = False
 
     def values(self, term: Sequence[Requirement]) -> list[str]:
         asked = [requirement for requirement in term if requirement.key in self.keys]
         named = [value for rule in asked if rule.operator == "In" for value in rule.values]
-        return [
-            value
-            for value in dict.fromkeys([*self.usual, *named])
-            if all(rule.is_met({rule.key: value}) for rule in (*self.rules, *asked))
-        ]
+        found = []
+        for value in dict.fromkeys([*self.usual, *named, *just_within(asked)]):
+            is_allowed = all(rule.is_met({rule.key: value}) for rule in (*self.rules, *asked))
+            if is_allowed and re.fullmatch(self.pattern, value):
+                found.append(value)
+        return found
+
+
+def just_within(rules: Sequence[Requirement]) -> Iterator[str]:
+    """Yield the number next to each bound that the rules set."""
+    for rule in rules:
+        if rule.operator in ("Gt", "Lt") and re.fullmatch("-?[0-9]{1,18}", " ".join(rule.values)):
+            yield str(int(rule.values[0]) + (1 if rule.operator == "Gt" else -1))
+
+
+class LaunchRules(NamedTuple):
+    """Which pods Karpenter launches a node for. The defaults are those of a pool that grows for any pod.
+
+    A node gets the labels that start with one of `late` only once it runs, unless they are `stated` by its
+    pool. Whether Karpenter foresees those in `unsure` depends on its version. `skips_claims` says that by
+    default it ignores a pod with a resource claim.
+    """
+
+    late: tuple[str, ...] = ()
+    stated: Set[str] = frozenset()
+    unsure: Set[str] = frozenset()
+    skips_claims: bool = False
+
+    def unforeseen(self, term: Sequence[Requirement]) -> list[Requirement]:
+        """Return the requirements that keep Karpenter from launching a node.
+
+        kubernetes-sigs/karpenter pkg/scheduling/requirements.go, Compatible.
+        """
+        found = []
+        for rule in term:
+            is_known = rule.key in self.stated or rule.key in self.unsure
+            if rule.key.startswith(self.late) and not is_known and not rule.is_met({}):
+                found.append(rule)
+        return found
+
+    def obstacle(self, spec: Object) -> Requirement | None:
+        """Return why no node is launched for the pod, if none is for any of its alternatives."""
+        by_term = [self.unforeseen(term) for term in selectors.alternatives(spec)]
+        return by_term[0][0] if all(by_term) else None
 
 
 class Caveat(NamedTuple):
@@ -82,6 +125,7 @@ class NodePool(NamedTuple):
     choices: Sequence[LabelChoice] = ()
     weight: int = 0  # Of two pools that suit a pod, the heavier one grows.
     summary: str = ""  # Its types and limits in words, unless its nodes speak for themselves.
+    launch: LaunchRules = LaunchRules()
 
     @classmethod
     def fixed(cls, name: str, nodes: Sequence[Node], origin: PoolOrigin, accelerator: str) -> "NodePool":
@@ -109,19 +153,23 @@ class NodePool(NamedTuple):
 
     def nearest_variant(self, spec: Object) -> Variant:
         """Each label that cannot suit the pod has its usual value."""
-        variants = []
+        choices, variants = self._choices_for(spec), []
         for term in selectors.alternatives(spec):
-            values = [(choice.values(term) or choice.usual)[0] for choice in self.choices]
-            variants.append(self._variant(values))
+            values = [(choice.values(term) or choice.usual)[0] for choice in choices]
+            variants.append(_variant(choices, values))
         return min(variants, key=lambda variant: len(selectors.unmet(spec, variant)))
 
-    def suiting(self, spec: Object) -> dict[int, list[Variant]]:
-        """Return the types whose labels and taints let the pod in, by index, each with its variants."""
+    def suiting(self, spec: Object, *, to_launch: bool = False) -> dict[int, list[Variant]]:
+        """Return the types whose labels and taints let the pod in, by index, each with its variants.
+
+        With `to_launch`, they are only those that the pool would add for this pod's sake.
+        """
         found: dict[int, list[Variant]] = {}
-        chosen = {key for choice in self.choices for key in choice.keys}
+        choices = self._choices_for(spec)
+        chosen = {key for choice in choices for key in choice.keys}
         for term in selectors.alternatives(spec):
-            variants = list(itertools.islice(self._variants(term), _MOST_VARIANTS))
-            if not variants:
+            variants = list(itertools.islice(_variants(choices, term), _MOST_VARIANTS))
+            if not variants or (to_launch and self.launch.unforeseen(term)):
                 continue
             about_type = [requirement for requirement in term if requirement.key not in chosen]
             for index, node_type in enumerate(self.types):
@@ -131,12 +179,21 @@ class NodePool(NamedTuple):
                     found[index] = [*found.get(index, ()), *variants]
         return found
 
-    def _variants(self, term: Sequence[Requirement]) -> Iterator[Variant]:
-        return map(self._variant, itertools.product(*(choice.values(term) for choice in self.choices)))
+    def _choices_for(self, spec: Object) -> list[LabelChoice]:
+        asked = relations.topology_keys(spec)
+        for term in selectors.alternatives(spec):
+            asked.update(rule.key for rule in term if rule.operator != "DoesNotExist")
+        return [choice for choice in self.choices if not choice.on_request or asked.intersection(choice.keys)]
 
-    def _variant(self, values: Sequence[str]) -> Variant:
-        """`values` has one for each choice."""
-        variant: dict[str, str] = {}
-        for choice, value in zip(self.choices, values, strict=True):
-            variant |= dict.fromkeys(choice.keys, value)
-        return variant
+
+def _variants(choices: Sequence[LabelChoice], term: Sequence[Requirement]) -> Iterator[Variant]:
+    for values in itertools.product(*(choice.values(term) for choice in choices)):
+        yield _variant(choices, values)
+
+
+def _variant(choices: Sequence[LabelChoice], values: Sequence[str]) -> Variant:
+    """`values` has one for each choice."""
+    variant: dict[str, str] = {}
+    for choice, value in zip(choices, values, strict=True):
+        variant |= dict.fromkeys(choice.keys, value)
+    return variant

@@ -33,8 +33,12 @@ class RealNode(NamedTuple):
 
 
 def objects_in(path: str, refusal: str) -> Iterator[Listed]:
+    return objects_of(files.read_bytes(path, 64 * files.MEGABYTE), path, refusal)
+
+
+def objects_of(content: bytes, path: str, refusal: str) -> Iterator[Listed]:
     """A list stands for its items. `refusal` is the message for a document that is no object, with `{}`."""
-    for data in kubeyaml.parse_all(files.read_bytes(path, 64 * files.MEGABYTE), path):
+    for data in kubeyaml.parse_all(content, path):
         if not isinstance(data, Map):
             raise Failed(refusal.format(yamlfile.describe(data)), file=path, line=1)
         document = Fields(data, path)

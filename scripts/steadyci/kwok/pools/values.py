@@ -1,15 +1,17 @@
 """The fields that several kinds of cluster file share. A fault names its file and its line."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from steadyci.core.fields import Fields
+from steadyci.core.text import shorten
 from steadyci.core.yamlfile import describe
 from steadyci.kwok.kube import quantities
 from steadyci.kwok.kube.nodes import HOSTNAME_LABEL, OWNER_LABEL
 from steadyci.kwok.pools import catalog, profile_spec
 from steadyci.kwok.pools.catalog import MachineType
 from steadyci.kwok.pools.cloud_nodes import DISK, Kubelet
+from steadyci.kwok.pools.cluster_files import placeholders
 from steadyci.kwok.pools.node_spec import Taint
 
 # A start-up script with one of these words may change what its node offers.
@@ -30,8 +32,17 @@ def label_value(fields: Fields, key: str, *, required: bool = False) -> str:
     return _legal(fields, key, text(fields, key, required=required))
 
 
+def open_value(fields: Fields, key: str, *, required: bool = False) -> str:
+    """Return a label's value that may hold a placeholder."""
+    found = text(fields, key, required=required)
+    _legal(fields, key, placeholders.stand_in(found))
+    return found
+
+
 def label_values(fields: Fields, key: str) -> list[str]:
     listed = fields.data.get(key) or []
+    if isinstance(listed, str):
+        raise fields.fault(key, f"must be a list of strings, and is {_quoted(listed)}. Write it as [a, b].")
     if not isinstance(listed, list) or not all(isinstance(item, str | int) for item in listed):
         raise fields.fault(key, "must be a list of strings. Write it as [a, b].")
     return [
@@ -45,17 +56,26 @@ def _legal(fields: Fields, key: str, value: str) -> str:
     return value
 
 
+def _quoted(value: object) -> str:
+    return repr(shorten(value, 300)) if isinstance(value, str) else describe(value)
+
+
+def whole_if_known(fields: Fields, key: str) -> int | None:
+    """Return None for a placeholder too. It is for a number that is only checked, and decides nothing."""
+    return None if placeholders.first_in(fields.data.get(key)) else whole(fields, key)
+
+
 def whole(fields: Fields, key: str) -> int | None:
     value = fields.data.get(key)
     if value is not None and not re.fullmatch(r"[0-9]{1,9}", str(value).strip()):
-        raise fields.fault(key, f"is {describe(value)}. Write a whole number, with no unit.")
+        raise fields.fault(key, f"is {_quoted(value)}. Write a whole number, with no unit.")
     return None if value is None else int(value)
 
 
 def flag(fields: Fields, key: str) -> bool:
     value = str(fields.data.get(key) or False).lower()
     if value not in ("true", "false"):
-        raise fields.fault(key, f"is {describe(fields.data[key])}. Write true or false.")
+        raise fields.fault(key, f"is {_quoted(fields.data[key])}. Write true or false.")
     return value == "true"
 
 
@@ -64,7 +84,7 @@ def quantity(fields: Fields, key: str) -> float | None:
     if value is None:
         return None
     if (amount := quantities.parse(value)) is None:
-        raise fields.fault(key, f"is {describe(value)}, not a quantity. Write one like 16, 500m or 64Gi.")
+        raise fields.fault(key, f"is {_quoted(value)}, not a quantity. Write one like 16, 500m or 64Gi.")
     return float(amount)
 
 
@@ -72,7 +92,7 @@ def size(fields: Fields, key: str) -> int | None:
     """Return bytes. A number without a unit is surely meant as something else."""
     amount = quantity(fields, key)
     if amount is not None and amount < 2**28:
-        raise fields.fault(key, f"is {describe(fields.data[key])}. Write it with its unit, such as 200Gi.")
+        raise fields.fault(key, f"is {_quoted(fields.data[key])}. Write it with its unit, such as 200Gi.")
     return None if amount is None else int(amount)
 
 
@@ -86,10 +106,10 @@ def scripts(fields: Fields, keys: Iterable[str]) -> list[str]:
     return [f"{fields.prefix}{key}" for key in keys if _CHANGES_NODE.search(str(fields.data.get(key)))]
 
 
-def labels(fields: Fields) -> dict[str, str]:
+def labels(fields: Fields, read: Callable[[Fields, str], str] = label_value) -> dict[str, str]:
     for key in fields.data:
         profile_spec.check_key(fields, key, key)
-    return {key: label_value(fields, key) for key in fields.data if key not in (HOSTNAME_LABEL, OWNER_LABEL)}
+    return {key: read(fields, key) for key in fields.data if key not in (HOSTNAME_LABEL, OWNER_LABEL)}
 
 
 def taint(fields: Fields, field: str, key: str, value: str, effect: str) -> Taint:

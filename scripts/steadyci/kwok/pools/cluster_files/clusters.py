@@ -3,15 +3,18 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from steadyci.core.errors import Failed, FaultList
-from steadyci.kwok import paths
-from steadyci.kwok.pools.cluster_files import reader
+from steadyci.kwok import kustomizations, paths
+from steadyci.kwok.pools.cluster_files import documents, reader
+from steadyci.kwok.pools.cluster_files.growing import ClusterPart
+from steadyci.kwok.pools.cluster_files.versions import StatedVersion
 from steadyci.kwok.pools.node_pool import NodePool
 
-_EXTENSIONS = (".yaml", ".yml", ".json")
+# It takes the folder of a kustomization, and returns what kustomize prints for it.
+Build = Callable[[str], str]
 
 
 class DescribedCluster(NamedTuple):
@@ -20,20 +23,25 @@ class DescribedCluster(NamedTuple):
     service: str
     accelerator: str
     pools: Sequence[NodePool]
+    version: StatedVersion | None
 
 
-def select(patterns: Sequence[str], root: str) -> dict[str, DescribedCluster]:
-    """Return the clusters by name, in their order. Raise the faults of all the files together."""
+def select(patterns: Sequence[str], root: str, build: Build | None = None) -> dict[str, DescribedCluster]:
+    """Return the clusters by name, in their order. Raise the faults of all the files together.
+
+    Without `build`, a kustomization is left out.
+    """
     faults, places, found = FaultList(), list[str](), {}
     for pattern in patterns:
         with faults.collect():
-            places += _matches(pattern, root)
+            places += [kustomizations.folder_of(path) or path for path in _matches(pattern, root)]
     for name, place in _named(list(dict.fromkeys(map(os.path.normpath, places)))).items():
         with faults.collect():
-            cluster = reader.read(_files(place))
+            if not (cluster := _read(place, build)):
+                continue
             accelerators = set(cluster.accelerators)
             accelerator = accelerators.pop() if len(accelerators) == 1 else ""
-            found[name] = DescribedCluster(cluster.service, accelerator, cluster.pools)
+            found[name] = DescribedCluster(cluster.service, accelerator, cluster.pools, cluster.version)
     faults.raise_any()
     return found
 
@@ -47,13 +55,22 @@ def _matches(pattern: str, root: str) -> list[str]:
     raise Failed(f"Input cluster names {pattern!r}, which matches no file. Correct it, or check out first.")
 
 
-def _files(place: str) -> list[str]:
+def _read(place: str, build: Build | None) -> ClusterPart | None:
     if not os.path.isdir(place):
-        return [place]
-    listed = sorted(glob.glob(os.path.join(glob.escape(place), "*")))
-    if found := [path for path in listed if path.lower().endswith(_EXTENSIONS)]:
-        return found
-    raise Failed("This folder holds no YAML or JSON file. Correct the input cluster.", file=place)
+        return reader.read([place])
+    try:
+        if not kustomizations.folder_of(place):
+            return reader.cluster_of(documents.in_folder(place), place)
+        if build:
+            return reader.cluster_of(documents.of_kustomization(place, build(place)), place)
+    except Failed as failed:
+        for fault in failed.faults:
+            if fault.file in (None, place):  # The lines of kustomize's output are not the user's.
+                fault.file, fault.line = place, None
+        faults = FaultList()
+        faults.add(failed)
+        faults.raise_any()
+    return None
 
 
 def _named(places: Sequence[str]) -> dict[str, str]:

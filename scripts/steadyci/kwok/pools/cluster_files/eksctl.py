@@ -10,7 +10,7 @@ from steadyci.kwok.kube.selectors import Requirement
 from steadyci.kwok.pools import catalog, cloud_nodes, profile_spec, values
 from steadyci.kwok.pools.catalog import MachineType
 from steadyci.kwok.pools.cloud_nodes import GIBIBYTE, NodeOptions
-from steadyci.kwok.pools.cluster_files import growing, karpenter
+from steadyci.kwok.pools.cluster_files import growing, karpenter, placeholders, versions
 from steadyci.kwok.pools.cluster_files.growing import ClusterPart, PoolFacts
 from steadyci.kwok.pools.node_pool import NODES, LabelChoice
 from steadyci.kwok.pools.node_spec import Taint
@@ -46,6 +46,8 @@ def read(config: Fields, *, has_node_pools: bool) -> ClusterPart:
     faults.raise_any()
     automatic = config.section("autoModeConfig")
     if values.flag(automatic, "enabled"):
+        if placeholders.first_in(listed := automatic.data.get("nodePools")):
+            raise automatic.fault("nodePools", f"is {listed}.")
         names = automatic.texts("nodePools") if "nodePools" in automatic.data else None
         found += karpenter.auto_mode_pools(names)
     if not found and not has_node_pools:
@@ -59,12 +61,13 @@ def read(config: Fields, *, has_node_pools: bool) -> ClusterPart:
     )
     placed = [pool._replace(region=region, zone_rules=in_region) for pool in found]
     return growing.part("eks", placed)._replace(
-        caveats=growing.not_modelled(f"ClusterConfig {name}", skipped)
+        caveats=growing.not_modelled(f"ClusterConfig {name}", skipped),
+        version=versions.parse(values.text(config.section("metadata"), "version")),
     )
 
 
 def _group(group: Fields, config: Fields, *, managed: bool) -> PoolFacts:
-    name = values.label_value(group, "name", required=True)
+    name = values.open_value(group, "name", required=True)
     group.check_keys(_KNOWN, alike=0.85)
     kubelet, skipped = values.kubelet(group.section("kubeletExtraConfig"))
     options = NodeOptions(
@@ -75,7 +78,8 @@ def _group(group: Fields, config: Fields, *, managed: bool) -> PoolFacts:
         kubelet._replace(max_pods=values.whole(group, "maxPodsPerNode") or kubelet.max_pods),
     )
     labels = {"alpha.eksctl.io/nodegroup-name": name}
-    for cluster in _unless_placeholder([config.section("metadata").text("name")]):
+    cluster = config.section("metadata").text("name")
+    if cluster and profile_spec.is_label_value(placeholders.stand_in(cluster)):
         labels["alpha.eksctl.io/cluster-name"] = cluster
     if group.text("amiFamily").lower().startswith("windows"):
         labels |= dict.fromkeys((OS_LABEL, "beta.kubernetes.io/os"), "windows")
@@ -85,7 +89,7 @@ def _group(group: Fields, config: Fields, *, managed: bool) -> PoolFacts:
         name,
         machines=[(kind, cloud_nodes.machine(kind, options)) for kind in _types(group)],
         limits={NODES: _most_nodes(group)},
-        labels=labels | values.labels(group.section("labels")),
+        labels=labels | values.labels(group.section("labels"), values.open_value),
         taints=_taints(group, managed),
         zones=_zones(group, config),
         choices=[] if managed else [_lifecycle(group.section("instancesDistribution"))],
@@ -100,15 +104,19 @@ def _unless_placeholder(names: Sequence[str]) -> list[str]:
 
 def _zones(group: Fields, config: Fields) -> list[str]:
     """A group with subnets of its own may lie in only some of the cluster's zones."""
-    inherited = [] if group.data.get("subnets") else config.texts("availabilityZones")
-    return _unless_placeholder(group.texts("availabilityZones") or inherited)
+    holder = group if group.data.get("availabilityZones") or group.data.get("subnets") else config
+    if placeholders.first_in(holder.data.get("availabilityZones")):
+        return []
+    return _unless_placeholder(holder.texts("availabilityZones"))
 
 
 def _most_nodes(group: Fields) -> int:
-    least, desired, most = (values.whole(group, key) for key in ("minSize", "desiredCapacity", "maxSize"))
-    if most is None:
-        return max(1, next((count for count in (desired, least) if count is not None), _DEFAULT_NODES))
-    if most < max(least or 0, desired or 0):
+    if (most := values.whole(group, "maxSize")) is None:
+        desired = values.whole(group, "desiredCapacity")
+        if desired is None:
+            desired = values.whole(group, "minSize")
+        return _DEFAULT_NODES if desired is None else max(1, desired)
+    if any(most < (values.whole_if_known(group, key) or 0) for key in ("minSize", "desiredCapacity")):
         raise group.fault("maxSize", "is below minSize or desiredCapacity. Correct one of them.")
     return most
 

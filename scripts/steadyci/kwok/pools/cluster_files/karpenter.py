@@ -4,20 +4,21 @@ The rules are those of aws/karpenter-provider-aws website/content/en/preview/con
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from steadyci.core.errors import FaultList
 from steadyci.core.fields import Fields
+from steadyci.kwok import facts
 from steadyci.kwok.kube import selectors
 from steadyci.kwok.kube.nodes import ARCH_LABEL, OS_LABEL, REGION_LABEL, TYPE_LABEL, ZONE_LABEL
 from steadyci.kwok.kube.selectors import Requirement
 from steadyci.kwok.pools import catalog, cloud_nodes, profile_spec, values
 from steadyci.kwok.pools.catalog import MachineType
-from steadyci.kwok.pools.cloud_nodes import GIBIBYTE, LARGE_DISK, Kubelet, NodeOptions
-from steadyci.kwok.pools.cluster_files import growing
+from steadyci.kwok.pools.cloud_nodes import GIBIBYTE, LARGE_DISK, ZONE_ID_LABEL, Kubelet, NodeOptions
+from steadyci.kwok.pools.cluster_files import growing, placeholders
 from steadyci.kwok.pools.cluster_files.growing import ClusterPart, PoolFacts
-from steadyci.kwok.pools.node_pool import NODES, LabelChoice
+from steadyci.kwok.pools.node_pool import NODES, LabelChoice, LaunchRules, just_within
 from steadyci.kwok.pools.node_spec import NodeSpec
 
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
@@ -30,7 +31,11 @@ _ALIASES = {
     "beta.kubernetes.io/arch": ARCH_LABEL,
     "beta.kubernetes.io/os": OS_LABEL,
     "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
+    "failure-domain.beta.kubernetes.io/region": REGION_LABEL,
+    "topology.ebs.csi.aws.com/zone": ZONE_LABEL,
+    "topology.disk.csi.azure.com/zone": ZONE_LABEL,
 }
+_PLACES = (ZONE_LABEL, REGION_LABEL, ZONE_ID_LABEL)
 # These labels have only a few values. A node gets Windows or a reservation only if its pool names that.
 _CLOSED = {OS_LABEL: ("linux",), CAPACITY_TYPE: ("on-demand", "spot")}
 _READY = {"karpenter.sh/initialized": "true", "karpenter.sh/registered": "true"}
@@ -51,23 +56,35 @@ _TABLE_LABELS = (
 
 
 class Provider(NamedTuple):
-    """`prefix` starts the labels of a machine type, and `disk` is the default one in GiB."""
+    """`prefix` starts the labels of a machine type, and `disk` is the default one in GiB.
 
+    data/karpenter.yaml has more on each under its `name`.
+    """
+
+    name: str
     service: str
     prefix: str
     class_label: str
     disk: int
     labels: Mapping[str, str] = {}
 
+    @property
+    def is_auto_mode(self) -> bool:
+        return self.name == "auto-mode"
+
 
 # These go by the kind of the node class.
 PROVIDERS = {
-    "EC2NodeClass": Provider("eks", "karpenter.k8s.aws/instance-", "karpenter.k8s.aws/ec2nodeclass", 20),
+    "EC2NodeClass": Provider(
+        "aws", "eks", "karpenter.k8s.aws/instance-", "karpenter.k8s.aws/ec2nodeclass", 20
+    ),
     "NodeClass": Provider(
-        *("eks", "eks.amazonaws.com/instance-", "eks.amazonaws.com/nodeclass", 80),
+        *("auto-mode", "eks", "eks.amazonaws.com/instance-", "eks.amazonaws.com/nodeclass", 80),
         {"eks.amazonaws.com/compute-type": "auto"},
     ),
-    "AKSNodeClass": Provider("aks", "karpenter.azure.com/sku-", "karpenter.azure.com/aksnodeclass", 128),
+    "AKSNodeClass": Provider(
+        "azure", "aks", "karpenter.azure.com/sku-", "karpenter.azure.com/aksnodeclass", 128
+    ),
 }
 
 
@@ -117,12 +134,30 @@ def machine(kind: MachineType, node_class: NodeClass) -> NodeSpec:
         counted = counted._replace(memory=kind.memory - _ARM_FIRMWARE)
     if kind.share < 1:
         counted = counted._replace(model=None)
-    disk = node_class.disk
-    if node_class.local_disk and kind.number("local-nvme"):
-        disk = kind.number("local-nvme") * 10**9
+    disk = _disk(kind, node_class)
     made = cloud_nodes.machine(counted, NodeOptions(disk=disk, kubelet=node_class.kubelet, reported=REPORTED))
     more = {f"vpc.amazonaws.com/{name}": kind.row[name] for name in ("efa", "pod-eni") if kind.number(name)}
     return made._replace(capacity=made.capacity | more, allocatable=made.allocatable | more)
+
+
+def _disk(kind: MachineType, node_class: NodeClass) -> int:
+    """Auto Mode takes the machine's NVMe wherever that is the larger.
+
+    awsdocs/amazon-eks-user-guide latest/ug/automode/automode-learn-instances.adoc, Considerations.
+    """
+    local = kind.number("local-nvme") * 10**9
+    if node_class.provider.is_auto_mode:
+        return max(local, node_class.disk)
+    return local if node_class.local_disk and local else node_class.disk
+
+
+def _offered_types(provider: Provider) -> list[MachineType]:
+    """Of types that cost the same, the first is picked, so the newest come first."""
+    kinds = list(catalog.types(provider.service).values())
+    if provider.is_auto_mode:  # The same page gives its smallest sizes.
+        small = (".nano", ".micro", ".small")
+        kinds = [kind for kind in kinds if kind.cores > 1 and not kind.name.endswith(small)]
+    return sorted(kinds, key=lambda kind: -kind.number("generation"))
 
 
 def type_labels(kind: MachineType, prefix: str) -> dict[str, str]:
@@ -146,7 +181,7 @@ def type_labels(kind: MachineType, prefix: str) -> dict[str, str]:
 
 
 def _pool(document: Fields, classes: Sequence[Fields]) -> PoolFacts:
-    name = values.label_value(document.section("metadata"), "name", required=True)
+    name = values.open_value(document.section("metadata"), "name", required=True)
     spec = document.section("spec")
     template = spec.section("template")
     node = template.section("spec")
@@ -157,8 +192,15 @@ def _pool(document: Fields, classes: Sequence[Fields]) -> PoolFacts:
         node_class, skipped = node_class._replace(kubelet=kubelet), skipped + more
     listed = node.sections("requirements")
     skipped += [f"{entry.prefix}minValues" for entry in listed if (values.whole(entry, "minValues") or 0) > 1]
-    rules = [_requirement(entry) for entry in listed]
-    pool = _facts(name, node_class, rules, values.labels(template.section("metadata").section("labels")))
+    labels = _labels(template.section("metadata").section("labels"), node_class.provider)
+    rules = []
+    for entry in listed:
+        unfilled = _unfilled_labels(entry, node_class.provider)
+        if unfilled is None:
+            rules.append(_requirement(entry))
+        else:
+            labels |= unfilled
+    pool = _facts(name, node_class, rules, labels)
     unknown = list(_unknown_types(rules, node_class.provider))
     if not pool.machines:
         no_type = "match no type that steadyci knows. Check that they do not contradict each other."
@@ -171,7 +213,9 @@ def _pool(document: Fields, classes: Sequence[Fields]) -> PoolFacts:
     limits = {key: values.quantity(spec.section("limits"), key) or 0 for key in spec.section("limits").data}
     if (replicas := values.whole(spec, "replicas")) is not None:
         limits[NODES] = min(replicas, limits.get(NODES, replicas))
-    values.taints(node, "startupTaints")  # They are checked, but a node loses them before pods come.
+        pool = pool._replace(launch=LaunchRules())  # Its nodes are there, whatever pods ask for.
+    if not placeholders.first_in(node.data.get("startupTaints")):
+        values.taints(node, "startupTaints")  # They are checked, but a node loses them before pods come.
     return pool._replace(
         limits=limits,
         taints=values.taints(node),
@@ -184,6 +228,41 @@ def _pool(document: Fields, classes: Sequence[Fields]) -> PoolFacts:
     )
 
 
+def _selects_types(key: str, provider: Provider) -> bool:
+    return _ALIASES.get(key, key) in (TYPE_LABEL, ARCH_LABEL, OS_LABEL) or key.startswith(provider.prefix)
+
+
+def _labels(fields: Fields, provider: Provider) -> dict[str, str]:
+    labels = values.labels(fields, values.open_value)
+    for key, value in list(labels.items()):
+        if _selects_types(key, provider):
+            values.label_value(fields, key)  # This refuses a placeholder.
+        elif _ALIASES.get(key, key) in _PLACES and placeholders.first_in(value):
+            del labels[key]
+    return labels
+
+
+def _unfilled_labels(requirement: Fields, provider: Provider) -> dict[str, str] | None:
+    """Return the labels that stand for a requirement whose placeholder can stay unfilled, or else None."""
+    listed, key = requirement.data.get("values"), values.text(requirement, "key")
+    if not placeholders.first_in(listed) or _selects_types(key, provider):
+        return None
+    if _ALIASES.get(key, key) in _PLACES:
+        return {}
+    if requirement.text("operator") != "In" or not isinstance(listed, list) or len(listed) > 1:
+        return None
+    profile_spec.check_key(requirement, "key", key)
+    value = str(listed[0])
+    return {key: value} if profile_spec.is_label_value(placeholders.stand_in(value)) else None
+
+
+def _launch_rules(provider: Provider, stated: Set[str]) -> LaunchRules:
+    known = facts.load("karpenter")[provider.name]
+    discovered = [program["prefix"] for program in facts.load("discovery").values()]
+    unsure = set(known.get("by-version", ())) - stated
+    return LaunchRules((*discovered, *known.get("late", ())), stated, unsure, skips_claims=True)
+
+
 def _facts(
     name: str, node_class: NodeClass, rules: Sequence[Requirement], labels: dict[str, str]
 ) -> PoolFacts:
@@ -192,10 +271,14 @@ def _facts(
     by_key: dict[str, list[Requirement]] = {OS_LABEL: [], CAPACITY_TYPE: []}
     for rule in (*rules, *selectors.requirements({"matchLabels": labels})):
         by_key.setdefault(rule.key, []).append(rule)
+    stated = set(by_key)
+    for key, value in labels.items():
+        if placeholders.first_in(value):
+            del by_key[key]
+    zone_ids = by_key.pop(ZONE_ID_LABEL, [])
     zones, regions = by_key.pop(ZONE_LABEL, []), by_key.pop(REGION_LABEL, [])
 
-    # Of types that cost the same, the first is picked, so the newest come first.
-    kinds = sorted(catalog.types(provider.service).values(), key=lambda kind: -kind.number("generation"))
+    kinds = _offered_types(provider)
     kinds_labels = [type_labels(kind, provider.prefix) for kind in kinds]
     about_types = [rule for key in set().union(*kinds_labels) for rule in by_key.pop(key, [])]
     machines = [
@@ -227,6 +310,9 @@ def _facts(
         zone_rules=zones,
         choices=choices,
         unmodelled=[f"a requirement on {key}" for key in unread],
+        zone_id_rules=zone_ids,
+        unknown_labels=[key for key in facts.load("karpenter")[provider.name]["known"] if key not in stated],
+        launch=_launch_rules(provider, stated),
     )
 
 
@@ -242,10 +328,7 @@ def _choice(key: str, rules: Sequence[Requirement]) -> LabelChoice:
     if key in _CLOSED:
         allowed = LabelChoice([key], _CLOSED[key], rules).values([])
         return LabelChoice([key], allowed, [Requirement(key, "In", tuple(allowed))])
-    guesses = ["any"]
-    for rule in rules:
-        if rule.operator in ("Gt", "Lt"):
-            guesses.append(str(int(rule.values[0]) + (1 if rule.operator == "Gt" else -1)))
+    guesses = ["any", *just_within(rules)]
     return LabelChoice([key], LabelChoice([key], guesses, rules).values([]), rules)
 
 
@@ -286,7 +369,7 @@ def _unknown_types(rules: Sequence[Requirement], provider: Provider) -> Iterator
 
 def _node_class(node: Fields, classes: Sequence[Fields]) -> NodeClass:
     reference = node.section("nodeClassRef")
-    name, kind = values.label_value(reference, "name", required=True), reference.text("kind")
+    name, kind = values.open_value(reference, "name", required=True), reference.text("kind")
     named = [candidate for candidate in classes if values.text(candidate.section("metadata"), "name") == name]
     document = next((candidate for candidate in named if kind in ("", candidate.text("kind"))), None)
     kind = document.text("kind") if document else kind or "EC2NodeClass"

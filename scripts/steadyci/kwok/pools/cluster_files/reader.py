@@ -3,18 +3,24 @@
 import re
 from collections.abc import Sequence
 
-from steadyci.core.errors import Failed
+from steadyci.core.errors import Failed, FaultList
 from steadyci.core.fields import Fields
 from steadyci.core.text import nearest
-from steadyci.kwok.pools import catalog, real_nodes, values
-from steadyci.kwok.pools.cluster_files import dump, eksctl, growing, karpenter, short_file
+from steadyci.kwok.pools import catalog, values
+from steadyci.kwok.pools.cluster_files import (
+    documents,
+    dump,
+    eksctl,
+    growing,
+    karpenter,
+    placeholders,
+    short_file,
+)
+from steadyci.kwok.pools.cluster_files.documents import KINDS
 from steadyci.kwok.pools.cluster_files.growing import ClusterPart
 from steadyci.kwok.pools.node_pool import NodePool
+from steadyci.kwok.pools.real_nodes import Listed
 
-_KINDS = (
-    "an eksctl ClusterConfig, Karpenter's NodePools, the output of `kubectl get nodes -o yaml`, or a "
-    "file with `version`, `service` and `pools`"
-)
 _SHORT = "the short file"
 _READ = {kind.lower(): kind for kind in ("ClusterConfig", "Node", "NodePool", *karpenter.PROVIDERS)}
 # These change which nodes a cluster makes, in ways that we do not follow.
@@ -23,10 +29,25 @@ _UNMODELLED = ("NodeOverlay", "Provisioner", "ComputeClass")
 
 def read(paths: Sequence[str]) -> ClusterPart:
     """Return the one cluster that these files describe together."""
+    return cluster_of([listed for path in paths for listed in documents.in_file(path)], paths[0])
+
+
+def cluster_of(objects: Sequence[Listed], place: str) -> ClusterPart:
+    """`place` is the file or the folder that they come from."""
+    try:
+        return _joined(objects, place)
+    except Failed as failed:
+        faults = FaultList()
+        for fault in failed.faults:
+            faults.add(placeholders.explained(fault))
+        faults.raise_any()
+        raise
+
+
+def _joined(objects: Sequence[Listed], place: str) -> ClusterPart:
     by_kind: dict[str, list[Fields]] = {}
-    for path in paths:
-        for kind, document in real_nodes.objects_in(path, f"This is {{}}. Give {_KINDS}."):
-            by_kind.setdefault(_checked_kind(kind, document), []).append(document)
+    for kind, document in objects:
+        by_kind.setdefault(_checked_kind(kind, document), []).append(document)
     node_pools = by_kind.get("NodePool", [])
     classes = [node_class for kind in karpenter.PROVIDERS for node_class in by_kind.get(kind, ())]
     parts = [
@@ -40,17 +61,18 @@ def read(paths: Sequence[str]) -> ClusterPart:
     ]
     if not parts:
         folder = " Put node classes in the file or the folder of their NodePools." if classes else ""
-        raise Failed(f"It describes no node pool. Give {_KINDS}.{folder}", file=paths[0], line=1)
+        raise Failed(f"It describes no node pool. Give {KINDS}.{folder}", file=place, line=1)
     caveats = [caveat for part in parts for caveat in part.caveats]
     for kind in _UNMODELLED:
         for unmodelled in by_kind.get(kind, ()):
             name = values.text(unmodelled.section("metadata"), "name")
             caveats += growing.not_modelled(f"{kind} {name}", ["spec"])
-    first, *rest = _pools_of_one(parts, paths[0])
+    first, *rest = _pools_of_one(parts, place)
     return ClusterPart(
         parts[0].service,
         [first._replace(caveats=[*first.caveats, *caveats]), *rest],
         [name for part in parts for name in part.accelerators],
+        version=next((part.version for part in parts if part.version), None),  # eksctl's precedes a dump's.
     )
 
 
@@ -68,7 +90,7 @@ def _pools_of_one(parts: Sequence[ClusterPart], path: str) -> list[NodePool]:
 def _checked_kind(kind: str, document: Fields) -> str:
     """Other kinds may share the file and are skipped, so a mistyped kind must not pass for one."""
     if not kind and {"version", "service", "pools", "autopilot"}.isdisjoint(document.data):
-        raise document.fault("kind", f"is missing. Give {_KINDS}.")
+        raise document.fault("kind", f"is missing. Give {KINDS}.")
     if kind not in _READ.values() and (meant := nearest(kind.lower(), _READ, cutoff=0.88)):
         raise document.fault("kind", f"is {kind!r}. Did you mean {_READ[meant[0]]!r}?")
     if not re.fullmatch("[A-Za-z0-9]*", kind):

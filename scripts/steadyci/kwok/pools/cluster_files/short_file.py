@@ -10,7 +10,7 @@ from steadyci.kwok.kube.objects import as_name
 from steadyci.kwok.pools import catalog, cloud_nodes, values
 from steadyci.kwok.pools.catalog import MachineType
 from steadyci.kwok.pools.cloud_nodes import LARGE_DISK, MEBIBYTE, Kubelet, NodeOptions
-from steadyci.kwok.pools.cluster_files import growing
+from steadyci.kwok.pools.cluster_files import growing, placeholders
 from steadyci.kwok.pools.cluster_files.growing import ClusterPart, PoolFacts
 from steadyci.kwok.pools.node_pool import NODES
 from steadyci.kwok.pools.node_spec import Taint
@@ -29,7 +29,10 @@ def read(document: Fields) -> ClusterPart:
     document.version(VERSION)
     document.check_keys(("version", "service", "pools"))
     if not re.fullmatch("[a-z0-9][-a-z0-9]*", service):
-        raise document.fault("service", f"must name the cloud, such as {', '.join(catalog.SERVICES)}.")
+        written = f", and is {document.text('service')!r}" if service else ""
+        raise document.fault(
+            "service", f"must name the cloud, such as {', '.join(catalog.SERVICES)}{written}."
+        )
     if not (listed := document.sections("pools")):
         raise document.fault("pools", "is empty. List each pool with its name, instance-type and max.")
     faults, found = FaultList(), dict[str, PoolFacts]()
@@ -37,32 +40,35 @@ def read(document: Fields) -> ClusterPart:
         with faults.collect():
             pool = _pool(fields, service)
             if found.setdefault(pool.name, pool) is not pool:
-                raise fields.fault("name", f"repeats {pool.name}. Give each pool its own.")
+                raise fields.fault(
+                    "name", f"repeats {placeholders.stand_in(pool.name)}. Give each pool its own."
+                )
     faults.raise_any()
     return growing.part(service, list(found.values()))
 
 
 def _pool(pool: Fields, service: str) -> PoolFacts:
     pool.check_keys(_POOL_KEYS)
-    name, kind = values.label_value(pool, "name", required=True), _machine_type(pool, service)
+    name, kind = values.open_value(pool, "name", required=True), _machine_type(pool, service)
     if (most := values.whole(pool, "max")) is None:
         raise pool.fault("max", "is missing. Give the most nodes that the pool can have.")
-    if (values.whole(pool, "min") or 0) > most:
+    if (values.whole_if_known(pool, "min") or 0) > most:
         raise pool.fault("min", f"is above max, which is {most}. Correct one of them.")
     disk, kubelet = values.size(pool, "disk"), Kubelet(values.whole(pool, "max-pods") or 0)
     options = NodeOptions(
         name, values.flag(pool, "spot"), disk or LARGE_DISK, values.flag(pool, "efa"), kubelet
     )
-    cure = f"Give `disk` for the pool {name}."
+    called = placeholders.stand_in(name)
+    cure = f"Give `disk` for the pool {called}."
     return PoolFacts(
         service,
         name,
         machines=[(kind, cloud_nodes.machine(kind, options))],
         limits={NODES: most},
-        labels=values.labels(pool.section("labels")),
+        labels=values.labels(pool.section("labels"), values.open_value),
         taints=_taints(pool),
-        zones=values.label_values(pool, "zones"),
-        caveats=[] if disk else cloud_nodes.large_disk(service, as_name(name, 63), kind.cores, cure),
+        zones=[] if placeholders.first_in(pool.data.get("zones")) else values.label_values(pool, "zones"),
+        caveats=[] if disk else cloud_nodes.large_disk(service, as_name(called, 63), kind.cores, cure),
     )
 
 
