@@ -234,7 +234,7 @@ class NodePlan:
     def _show_refusal(self, shape: Shape) -> None:
         """No type holds the pod. Each pool gets its nearest, so that the refusal is the scheduler's."""
         for pool in self._shapes.pools.values():
-            if pool.types and not self._spent[pool.name][NODES]:
+            if pool.types and not self._spent[pool.name][NODES] and not pool.launch.obstacle(shape.spec):
                 variant = pool.nearest_variant(shape.spec)
                 nearest = min(
                     pool.types, key=lambda t: (Fit(shape.spec, labelled(t.node, variant)).distance, t.price)

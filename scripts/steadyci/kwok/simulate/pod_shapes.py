@@ -84,16 +84,17 @@ class Shapes:
             self._by_pod[uid(pod)] = self._by_key[key]
         return self._by_pod[uid(pod)]
 
-    def suiting(self, spec: Object) -> list[NewNode]:
+    def suiting(self, spec: Object, *, to_launch: bool = False) -> list[NewNode]:
         """Return the types whose labels and taints let the pod in, whether or not it has room there."""
         found = []
         for pool in self.pools.values():
-            for index, variants in pool.suiting(spec).items():
+            for index, variants in pool.suiting(spec, to_launch=to_launch).items():
                 found.append(NewNode(pool.name, pool.types[index], variants, self._room(pool, index)))
         return found
 
     def _holding(self, shape: Shape) -> list[NewNode]:
-        found = [new for new in self.suiting(shape.spec) if shape.copies(new.room) and new.holds_its_daemons]
+        suiting = self.suiting(shape.spec, to_launch=True)
+        found = [new for new in suiting if shape.copies(new.room) and new.holds_its_daemons]
         if not shape.spec.get("resourceClaims"):
             return found
         # Only the scheduler knows how many devices a claim takes, so the largest type of each GPU is offered.

@@ -9,6 +9,7 @@ from steadyci.kwok.model import Activity, CaseSetup
 from steadyci.kwok.verdict import (
     coverage,
     daemonsets,
+    launches,
     placement,
     pool_doubts,
     seating,
@@ -39,6 +40,7 @@ CHECKS: Sequence[Check] = (
     daemonsets.absent_daemons,
     unproven.other_schedulers,
     unproven.stalling_rollouts,
+    launches.unlaunched_pods,
     pool_doubts.caveats,
     pool_doubts.exceeded_limits,
     pool_doubts.vendor_rules,

@@ -12,7 +12,7 @@ from steadyci.kwok.kube.nodes import name_of
 from steadyci.kwok.kube.objects import Object, condition, is_true, node_of, owners
 from steadyci.kwok.model import CaseSetup
 from steadyci.kwok.pools.node_pool import NodePool
-from steadyci.kwok.verdict import daemonsets, obstacles
+from steadyci.kwok.verdict import daemonsets, launches, obstacles
 from steadyci.kwok.workloads import controllers
 from steadyci.kwok.workloads.workload import PodSet, Workload, pod_sets
 
@@ -115,7 +115,8 @@ def _refusal(pod: Object, pod_set: PodSet, setup: CaseSetup) -> Finding | None:
     pools = _offered_to(spec, setup.pools)
     if causes and any(Fit(spec, node).holds for pool in pools for node in pool.possible_nodes(spec)):
         return Finding.failure(*causes, quoted)
-    return Finding.failure(*causes, quoted, obstacles.explain(spec, pools), setup.our_choice(spec))
+    no_launch = "" if pod_set.is_daemon else launches.explain(spec, setup.pools)
+    return Finding.failure(*causes, quoted, no_launch, obstacles.explain(spec, pools), setup.our_choice(spec))
 
 
 def _lacks(reference: str) -> Finding:
