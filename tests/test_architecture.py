@@ -38,7 +38,7 @@ FEATURES = {
     "kwok.chart": "kwok.paths",
     "kwok.chart_metadata": "kwok.kube",
     "kwok.kustomizations": "kwok.kube",
-    "kwok.pools": "kwok.assumed kwok.paths kwok.kube kwok.facts kwok.folders",
+    "kwok.pools": "kwok.assumed kwok.paths kwok.kube kwok.facts kwok.folders kwok.kustomizations",
     "kwok.nodes": "kwok.pools kwok.kube",
     "kwok.packing": "kwok.kube",
     "kwok.simulate": f"{KWOK_TYPES} kwok.facts kwok.packing",

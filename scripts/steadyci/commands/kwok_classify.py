@@ -59,6 +59,11 @@ MAX_JOBS = Input(
 
 
 def run(ctx: Context) -> str:
+    def build(folder: str) -> str:
+        from steadyci.kwok.deploy import kustomize  # Few plans need it, and it is slow to import.
+
+        return kustomize.build_alone(folder, ctx.runtime)
+
     settings = classify.ClassifySettings(
         catalogue=catalogue.settings(ctx),
         recipe=ctx[RECIPE],
@@ -77,6 +82,7 @@ def run(ctx: Context) -> str:
         clusters=ctx[chart.CLUSTER],
         other_paths=[*ctx[chart.BASE_VALUES], *ctx[chart.BEFORE]],
         kinds=ctx[chart.KINDS],
+        build=build,
     )
     return classify.run(settings, ctx.runtime)
 

@@ -254,8 +254,10 @@ class Checkup:
             for name in usage.values.get("cluster", ()):
                 if os.path.lexists(path := self._path(name)):
                     with self._collect():
-                        (cluster,) = clusters.select([path], ".").values()
-                        self.checked.append((f"Cluster in {path}", plural(len(cluster.pools), "pool")))
+                        found = "a kustomization, which only the step itself builds"
+                        for cluster in clusters.select([path], ".").values():
+                            found = plural(len(cluster.pools), "pool")
+                        self.checked.append((f"Cluster in {path}", found))
         for path in sorted(self._path(name or KINDS_FILE) for name in self._values_of("kinds")):
             if os.path.lexists(path):
                 with self._collect():

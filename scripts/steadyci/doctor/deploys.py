@@ -110,7 +110,9 @@ def _clusters(root: str) -> Iterator[Suggestion]:
             with contextlib.suppress(Failed):
                 if _POOLS.search(charts.text_of(path)) and (cluster := reader.read([path])).accelerators:
                     what = f"A description of node pools on {cluster.service.upper()}"
-                    paste = step_text("kwok-test", {}, {"cluster": os.path.relpath(path, root)})
+                    is_built = os.path.realpath(path) in kustomizations.named_by(folder)
+                    place = folder if is_built else path
+                    paste = step_text("kwok-test", {}, {"cluster": os.path.relpath(place, root)})
                     line = paste[paste.index(_INPUT) :]
                     yield Suggestion("cluster", os.path.normpath(path), None, what, advice, line)
 

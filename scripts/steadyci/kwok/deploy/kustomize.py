@@ -3,8 +3,14 @@
 import os
 
 from steadyci.core import files, processes
+from steadyci.core.retry import Policy
+from steadyci.core.runtime import Runtime
 from steadyci.kwok import chart, kustomizations
+from steadyci.kwok.cluster import programs
 from steadyci.kwok.deploy.tools import Tools
+
+_DOWNLOAD_DELAYS = [5.0, 20.0]
+_DOWNLOAD_LIMIT = 900
 
 
 def build(source: str, tools: Tools) -> str:
@@ -14,6 +20,16 @@ def build(source: str, tools: Tools) -> str:
     with processes.scratch(tools.runtime.env) as folder:
         files.write_json(os.path.join(folder, kustomizations.NAMES[0]), {"resources": [source]})
         return _build(folder, tools)
+
+
+def build_alone(folder: str, runtime: Runtime) -> str:
+    """Build one before there is a deploy, as for a cluster's folder. It fetches the programs itself."""
+    policy = Policy.within(_DOWNLOAD_LIMIT, _DOWNLOAD_DELAYS, runtime)
+
+    def find(name: str) -> str:
+        return programs.find(runtime.env, policy, runtime.report.info, [name])[name]
+
+    return build(folder, Tools(find, policy, runtime))
 
 
 def _build(folder: str, tools: Tools) -> str:

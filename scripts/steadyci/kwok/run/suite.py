@@ -21,6 +21,7 @@ from steadyci.kwok.cluster.cluster import Cluster, ClusterSettings
 from steadyci.kwok.cluster.control_plane import ControlPlane
 from steadyci.kwok.cluster.private_cluster import PrivateCluster
 from steadyci.kwok.cluster.user_cluster import SET_DISPOSABLE, UserCluster
+from steadyci.kwok.deploy import kustomize
 from steadyci.kwok.deploy.deployer import OLD_VERSION
 from steadyci.kwok.deploy.steps import DeploySettings, Steps
 from steadyci.kwok.deploy.tools import Tools
@@ -73,7 +74,8 @@ def run(suite: SuiteSettings, runtime: Runtime) -> str:
             deploy=suite.deploy._replace(chart=chart.chart),
             expected=suite.expected._replace(kinds=kinds.load(suite.kinds)),
         )
-        cases = gather(suite.cases, runtime.report, kwok_taint=bool(suite.kubeconfig))
+        build = functools.partial(kustomize.build_alone, runtime=runtime)
+        cases = gather(suite.cases, runtime.report, build, kwok_taint=bool(suite.kubeconfig))
         _refuse_to_meet_leftovers(suite, cases.due)
     except (Failed, Unmapped) as fault:
         _fail_older_results(suite, runtime, fault)

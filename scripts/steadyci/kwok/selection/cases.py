@@ -95,12 +95,12 @@ def check_choice(wanted: CaseSettings) -> None:
         )
 
 
-def gather(wanted: CaseSettings, report: Report, *, kwok_taint: bool) -> Cases:
+def gather(wanted: CaseSettings, report: Report, build: clusters.Build, *, kwok_taint: bool) -> Cases:
     """Raise the faults of all the cases together."""
     check_choice(wanted)
     builder = _CaseBuilder(wanted, kwok_taint)
     if wanted.clusters:
-        builder.add_clusters()
+        builder.add_clusters(build)
     elif wanted.hardware:
         builder.add_hardware()
     elif wanted.service or wanted.accelerator:
@@ -123,8 +123,9 @@ class _CaseBuilder:
         self.cases = Cases([], [], [])
         self.faults = FaultList()
 
-    def add_clusters(self) -> None:
-        for name, cluster in clusters.select(self._wanted.clusters, self._wanted.catalogue.root).items():
+    def add_clusters(self, build: clusters.Build) -> None:
+        described = clusters.select(self._wanted.clusters, self._wanted.catalogue.root, build)
+        for name, cluster in described.items():
             has_gpus = any(pool.accelerator for pool in cluster.pools)
             for deployer in self._wanted.deployers_in_use:
                 self._add(

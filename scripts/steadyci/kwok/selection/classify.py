@@ -1,6 +1,6 @@
 """Plans a run: sorts the testable recipes into tiers, and says which pairs are due."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from steadyci.core import event, protocol
@@ -37,6 +37,7 @@ class ClassifySettings(NamedTuple):
     clusters: Sequence[str]
     other_paths: Sequence[str]  # These are deployed too, whatever `deploy_paths` says.
     kinds: str
+    build: Callable[[str], str]  # It runs kustomize on a folder of the input `cluster`.
 
     @property
     def has_recipes(self) -> bool:
@@ -117,7 +118,7 @@ def _subjects(settings: ClassifySettings) -> dict[str, tuple[str, str]]:
     if settings.clusters:
         from steadyci.kwok.pools.cluster_files import clusters
 
-        described = clusters.select(settings.clusters, settings.catalogue.root)
+        described = clusters.select(settings.clusters, settings.catalogue.root, settings.build)
         return {name: (cluster.service, cluster.accelerator) for name, cluster in described.items()}
     from steadyci.kwok.selection import hardware
 
