@@ -83,7 +83,10 @@ def test_the_path_of_a_builtin_profile_opens_a_file_that_gives_the_same_nodes(jo
     ours, copied = (
         job("kwok-nodes", profiles=folder, **hardware).value("nodes") for folder in ("builtin", "own")
     )
-    for node in ours:  # A profile has no word for a cloud's further names for a zone.
-        for key in cloud_nodes.zone_labels(service)[1:]:
+    further = [*cloud_nodes.zone_labels(service)[1:], *cloud_nodes.region_labels(service)[1:]]
+    if service == "eks":
+        further.append(cloud_nodes.ZONE_ID_LABEL)
+    for node in ours:  # A profile has no word for a cloud's further names for a place.
+        for key in further:
             del node["metadata"]["labels"][key]
     assert copied == ours

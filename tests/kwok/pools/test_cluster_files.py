@@ -22,6 +22,7 @@ from tests.support.cluster_files import (
 
 GPU, DISK, ZONE = "nvidia.com/gpu", "ephemeral-storage", "topology.kubernetes.io/zone"
 G5 = requirement("node.kubernetes.io/instance-type", "In", "g5.xlarge")
+HEAD = "version: 1\nservice: eks\npools:\n- name: a\n"
 TRAIN = {"key": "dedicated", "value": "train", "effect": "NoSchedule"}
 
 
@@ -134,6 +135,35 @@ NODES = {
         [node_class("NodeClass"), node_pool("main", G5, kind="NodeClass")],
         {"eks.amazonaws.com/instance-gpu-name": "a10g", "karpenter.k8s.aws/instance-gpu-name": None},
     ),
+    "Auto Mode's NVMe": (
+        [node_class("NodeClass"), node_pool("main", G5, kind="NodeClass")],
+        {DISK: "213552Mi"},
+    ),
+    "Auto Mode's disk, where that is the larger": (
+        [
+            node_class("NodeClass", ephemeralStorage={"size": "500Gi"}),
+            node_pool("main", G5, kind="NodeClass"),
+        ],
+        {DISK: "459776Mi"},
+    ),
+    "labels as they are written": (
+        [
+            HEAD
+            + "  instance-type: g5.xlarge\n  max: 1\n  spot: yes\n"
+            + "  labels: {a: yes, on: 010, c: 1.30, d: True}\n"
+        ],
+        {"a": "yes", "on": "010", "c": "1.30", "d": "true", "eks.amazonaws.com/capacityType": "SPOT"},
+    ),
+    "the zone's ID": (group(), {"topology.k8s.aws/zone-id": "usw2-az1"}),
+    "AKS's own labels": (
+        short("aks", pool("a", "Standard_NC4as_T4_v3")),
+        {"kubernetes.azure.com/priority": "regular", "kubernetes.azure.com/sku-cpu": "4"},
+    ),
+    "a node with only its capacity": (
+        dump({**node("a"), "status": {"capacity": {"cpu": "4", "memory": "8Gi", "pods": "9"}}}),
+        {"cpu": "4", "pods": "9"},
+    ),
+    "the node after one that has not reported": (dump(thing("Node", "new"), node("a")), {"cpu": "8"}),
     "a dump": (
         dump(node("a", {"team": "ml"}, {"taints": [TRAIN]}, **{GPU: "4"})),
         {"team": "ml", "nvidia.com/gpu.present": None, "cpu": "8", GPU: "4", "taints": [TRAIN]},
@@ -223,6 +253,13 @@ def test_a_dump_in_json_tells_its_cloud_and_its_pools(read):
     ]
 
 
+def test_auto_mode_has_no_tiny_type(read):
+    family = requirement("eks.amazonaws.com/instance-family", "In", "t3")
+    (found,) = read([node_class("NodeClass"), node_pool("main", family, kind="NodeClass")]).pools
+    sizes = [nodes.instance_type(node) for node in found.possible_nodes({})]
+    assert sizes == ["t3.medium", "t3.large", "t3.xlarge", "t3.2xlarge"]
+
+
 def test_a_folder_is_one_cluster_and_each_cluster_is_a_row_of_the_plan(job):
     write("clusters/prod/classes.yaml", node_class())
     write("clusters/prod/pools.yaml", node_pool("main", G5), thing("ConfigMap", "skipped"))
@@ -232,7 +269,6 @@ def test_a_folder_is_one_cluster_and_each_cluster_is_a_row_of_the_plan(job):
     assert (run.code, [each["recipe"] for each in batch["pairs"]]) == (0, ["prod", "test"])
 
 
-HEAD = "version: 1\nservice: eks\npools:\n- name: a\n"
 BROKEN = {
     "not YAML": ([HEAD + "  max: [\n"], 6, ""),
     "no version": (["service: eks\npools: []\n"], 1, "version must be 1. Add `version: 1`."),
@@ -254,6 +290,13 @@ BROKEN = {
     "a map of taints in a managed group": (group(taints={"a": "NoSchedule"}), 6, "taints must be a list"),
     "a mistyped field of a group": (group(maxSizes=3), 5, "Did you mean 'maxSize'?"),
     "sizes that contradict": (group(maxSize=1, minSize=2), 5, "maxSize is below minSize"),
+    "a key twice for eksctl": (
+        ["kind: ClusterConfig\nnodeGroups:\n- name: a\n  taints: []\n  taints: []\n"],
+        5,
+        "Duplicate key 'taints'",
+    ),
+    "a key twice in the short file": ([HEAD + "  max: 1\n  max: 2\n"], 6, "Duplicate key 'max'"),
+    "a template": ([HEAD + "  max: {{ .Values.max }}\n"], 5, "Render the file first"),
     "no node group": (eksctl(), 1, "the cluster has no node"),
     "an unknown operator": (karpenter(requirement("family", "Is", "g5")), 19, "operator is 'Is'. Use one of"),
     "no type": (karpenter(G5, requirement("family", "In", "g6")), 17, "match no type that steadyci knows"),

@@ -41,9 +41,9 @@ def open_value(fields: Fields, key: str, *, required: bool = False) -> str:
 
 def label_values(fields: Fields, key: str) -> list[str]:
     listed = fields.data.get(key) or []
-    if isinstance(listed, str):
-        raise fields.fault(key, f"must be a list of strings, and is {_quoted(listed)}. Write it as [a, b].")
-    if not isinstance(listed, list) or not all(isinstance(item, str | int) for item in listed):
+    if not isinstance(listed, list):
+        raise fields.fault(key, f"must be a list of strings, not {describe(listed)}. Write it as [a, b].")
+    if not all(isinstance(item, str | int) for item in listed):
         raise fields.fault(key, "must be a list of strings. Write it as [a, b].")
     return [
         _legal(fields, key, item.strip() if isinstance(item, str) else str(item).lower()) for item in listed

@@ -58,19 +58,15 @@ def _matches(pattern: str, root: str) -> list[str]:
 def _read(place: str, build: Build | None) -> ClusterPart | None:
     if not os.path.isdir(place):
         return reader.read([place])
+    if not kustomizations.folder_of(place):
+        return reader.cluster_of(documents.in_folder(place), place)
+    if not build:
+        return None
     try:
-        if not kustomizations.folder_of(place):
-            return reader.cluster_of(documents.in_folder(place), place)
-        if build:
-            return reader.cluster_of(documents.of_kustomization(place, build(place)), place)
-    except Failed as failed:
-        for fault in failed.faults:
-            if fault.file in (None, place):  # The lines of kustomize's output are not the user's.
-                fault.file, fault.line = place, None
-        faults = FaultList()
-        faults.add(failed)
-        faults.raise_any()
-    return None
+        built = build(place)
+    except Failed as fault:
+        raise Failed(fault.message, file=place) from None
+    return reader.cluster_of(documents.of_kustomization(place, built), place)
 
 
 def _named(places: Sequence[str]) -> dict[str, str]:

@@ -28,6 +28,7 @@ _SIGNS = (
     rb"""apiVersion["']?\s*:\s*["']?(eksctl\.io|karpenter\.[a-z0-9.]+|eks\.amazonaws\.com)/""",
     rb"""kind["']?\s*:\s*["']?(ClusterConfig|Node(List|Pool)?|\w*NodeClass|ComputeClass|ContainerCluster)\b""",
     rb"""(?ms)\A(?=.*?\b(service|instance-type)["']?\s*:).*?(^|[{,]\s*)["']?pools["']?\s*:""",
+    rb"""(?m)^service:\s*["']?(eks|gke|aks|oke|lke)\b""",
 )
 _NOT_APPLIED = ("ClusterConfig", "Node", "")  # No kustomization lists these, since kubectl applies none.
 _TEXT_FIELDS = ("name", "labels", "taints", "zones")
@@ -102,7 +103,7 @@ def _parse(data: bytes, path: str) -> list[Listed]:
 
 
 def _written_documents(data: bytes, path: str) -> Iterator[Map]:
-    """eksctl refuses a repeated key (eksctl-io/eksctl pkg/eks/api.go, ParseConfig), and so does our own file."""
+    """A repeated key is refused, as eksctl does: eksctl-io/eksctl pkg/eks/api.go, ParseConfig."""
     for document in yamlfile.parse_all(data, path, _AsWritten):
         if isinstance(document, Map):
             yield document

@@ -4,8 +4,11 @@ YAML takes no brace inside `{...}` or `[...]`, so each is respelled as `$<CLUSTE
 """
 
 import re
+from collections.abc import Iterator, Sequence
 
 from steadyci.core.errors import Failed
+from steadyci.core.fields import Fields
+from steadyci.core.yamlfile import Map
 
 FILL_IN = "Fill it in first, as `envsubst < FILE > filled.yaml` does, and give that file to cluster."
 _WRITTEN = re.compile(rb"\$(?:\{([A-Za-z_][-\w.:=/]{0,200})\}|([A-Za-z_]\w{0,200}))")
@@ -40,10 +43,25 @@ def pattern(text: str) -> str:
     return ".*".join(map(re.escape, fixed_parts))
 
 
-def explained(fault: Failed) -> Failed:
+def explained(fault: Failed, documents: Sequence[Fields]) -> Failed:
     """A field's fault starts with its name and quotes its value. A placeholder there is the real cause."""
-    if not (placeholder := first_in(fault.message)):
+    placeholder = first_in(fault.message)
+    if not placeholder and "not text" in fault.message:  # It stands for a whole list or mapping.
+        in_file = [document.data for document in documents if document.path == fault.file]
+        placeholder = first_in(list(_texts_on(fault.line, in_file)))
+    if not placeholder:
         return fault
     field = shown(fault.message.split()[0])
     said = f"{field} holds the placeholder {placeholder}, whose value decides where pods fit. {FILL_IN}"
     return Failed(said, file=fault.file, line=fault.line)
+
+
+def _texts_on(line: int | None, value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _texts_on(line, item)
+    elif isinstance(value, Map):
+        for key, item in value.items():
+            if isinstance(item, str) and value.line_of(key) == line:
+                yield item
+            yield from _texts_on(line, item)

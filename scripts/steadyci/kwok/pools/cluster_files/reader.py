@@ -1,9 +1,10 @@
 """Tells the kinds of document in a cluster's files apart, and joins what they say."""
 
+import os
 import re
 from collections.abc import Sequence
 
-from steadyci.core.errors import Failed, FaultList
+from steadyci.core.errors import Failed, Faults
 from steadyci.core.fields import Fields
 from steadyci.core.text import nearest
 from steadyci.kwok.pools import catalog, values
@@ -37,11 +38,12 @@ def cluster_of(objects: Sequence[Listed], place: str) -> ClusterPart:
     try:
         return _joined(objects, place)
     except Failed as failed:
-        faults = FaultList()
-        for fault in failed.faults:
-            faults.add(placeholders.explained(fault))
-        faults.raise_any()
-        raise
+        fields = [listed.fields for listed in objects]
+        faults = [placeholders.explained(fault, fields) for fault in failed.faults]
+    for fault in faults:
+        if os.path.isdir(fault.file or ""):  # The lines of kustomize's output are not the user's.
+            fault.line = None
+    raise faults[0] if len(faults) == 1 else Faults(faults)
 
 
 def _joined(objects: Sequence[Listed], place: str) -> ClusterPart:
