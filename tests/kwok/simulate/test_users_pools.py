@@ -68,6 +68,12 @@ PASSING = {
     "a-zone-each": Scenario(
         karpenter(G5, THREE_ZONES), [app(3, **related("podAntiAffinity", ZONE))], ("3 x g5.xlarge",)
     ),
+    "a-zone-id-each": Scenario(
+        karpenter(G5),
+        [app(3, **related("podAntiAffinity", "topology.k8s.aws/zone-id"))],
+        ("3 x g5.xlarge",),
+        ("Zones/main",),
+    ),
     "on-one-node": Scenario(karpenter(G5), [app(3, **related("podAffinity", HOST))], ("1 x g5.12xlarge",)),
     "stand-ins": Scenario(karpenter(G5), defined(ray("RayCluster", 4, replicas=3)), ("3 x g5.12xlarge",)),
     "dump-and-karpenter": Scenario(
@@ -100,6 +106,16 @@ FAILING = {
         short("eks", pool("web", "t3.small"), pool("gpu", "g5.xlarge")),
         [app(), daemon({"memory": "4Gi"})],
         ("DaemonSet default/agent has 1 of 2 pods",),
+    ),
+    "a-label-that-karpenter-does-not-foresee": Scenario(
+        karpenter(G5),
+        [app(nodeSelector={"nvidia.com/gpu.product": "NVIDIA-A10G"})],
+        ("0 of 1 pod", "so Karpenter launches none for it"),
+    ),
+    "such-a-pod-on-a-daemons-node": Scenario(
+        karpenter(G5),
+        [app(nodeSelector={"nvidia.com/gpu.product": "NVIDIA-A10G"}), daemon()],
+        ("so Karpenter launches none for it",),
     ),
     "request-lost": Scenario(SMALL, [app(1, {"cpu": 1})], ("require-gpu-pod",)),
     "own-class-for-many": Scenario(

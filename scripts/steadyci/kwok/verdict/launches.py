@@ -48,9 +48,11 @@ def _of_seat(seat: Seat, has_host: bool, pools: Sequence[NodePool]) -> Iterator[
     spec, pool = seat.pod["spec"], seat.pool
     refusal = _refusal(spec, pool)
     why = refusal or _uncertainty(spec, pool)
+    if not why or any(_surely_grows(spec, other) for other in pools):
+        return
     if refusal and not has_host:
         yield Finding.failure(f"{seat.pod_set} would get no node.", why, about=seat.pod_set.reference)
-    elif why and not any(_surely_grows(spec, other) for other in pools):
+    else:
         yield _doubt(pool, f"{seat.pod_set} may run only where a node for other pods has room left. {why}")
 
 
@@ -74,7 +76,7 @@ def _holds(spec: Object, pool: NodePool) -> bool:
 
 
 def _surely_grows(spec: Object, pool: NodePool) -> bool:
-    return pool.grows and not _hindrance(spec, pool) and _holds(spec, pool)
+    return len(pool.nodes) < pool.most and not _hindrance(spec, pool) and _holds(spec, pool)
 
 
 def _hindrance(spec: Object, pool: NodePool) -> str:
