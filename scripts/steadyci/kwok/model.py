@@ -9,6 +9,7 @@ from steadyci.kwok.assumed import Assumed
 from steadyci.kwok.kube.nodes import Node
 from steadyci.kwok.kube.objects import Kind, Object
 from steadyci.kwok.pools.clouds import Cloud
+from steadyci.kwok.pools.cluster_files.versions import StatedVersion
 from steadyci.kwok.pools.node_pool import NodePool
 from steadyci.kwok.workloads.kinds import Kinds
 from steadyci.kwok.workloads.workload import Workload
@@ -52,6 +53,7 @@ class CaseSetup(NamedTuple):
     our_choice: Callable[[Object], str] = lambda spec: ""
     background: Sequence[Workload] = ()
     network: Network = Network()
+    version: StatedVersion | None = None  # That of the real cluster, if its file states one.
 
     @property
     def nodes(self) -> list[Node]:

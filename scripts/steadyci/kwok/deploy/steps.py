@@ -17,10 +17,12 @@ from steadyci.kwok.deploy.applier import Manifest
 from steadyci.kwok.deploy.deployer import Deploy, Deployer, Upgrade
 from steadyci.kwok.deploy.helm import Chart
 from steadyci.kwok.deploy.helm_install import Helm, Release
+from steadyci.kwok.deploy.kube_version import VersionCheck
 from steadyci.kwok.deploy.manifest_upgrade import ManifestUpgrade
 from steadyci.kwok.deploy.manifests import Manifests
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.paths import OldTree
+from steadyci.kwok.pools.cluster_files.versions import StatedVersion
 
 
 class NoOldVersion(Exception):
@@ -101,6 +103,7 @@ class Steps:
         self._path = os.pathsep.join([tools.runtime.env.get("PATH", os.defpath), *fetched])
         self._charts: dict[str, Chart] = {}
         self._read: dict[tuple[str, ...], list[Manifest]] = {}
+        self._versions = VersionCheck(tools)
         if settings.chart:
             self._chart(settings.chart)
 
@@ -113,6 +116,14 @@ class Steps:
             return deploy._replace(upgrade=self._upgrade(words, values))
         except NoOldVersion as why:
             return deploy.without_upgrade(str(why))
+
+    def for_version(self, deploy: Deploy, version: StatedVersion | None) -> Deploy:
+        """Raise if a cluster of this version would refuse the deploy. If it only may, add the doubt."""
+        if not version:
+            return deploy
+        chart = self._chart(self._settings.chart).path if self._settings.chart else ""
+        doubts = self._versions.doubts(version, chart, deploy.install.custom_kinds())
+        return deploy._replace(findings=[*deploy.findings, *doubts])
 
     def _before(self, place: str, words: Mapping[str, str]) -> Deployer:
         if not _is_chart(place):

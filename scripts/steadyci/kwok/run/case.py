@@ -16,7 +16,7 @@ from steadyci.kwok.assumed import CRDS
 from steadyci.kwok.cluster import own_nodes
 from steadyci.kwok.cluster.cluster import Cluster
 from steadyci.kwok.cluster.control_plane import START_LIMIT
-from steadyci.kwok.deploy import definitions
+from steadyci.kwok.deploy import definitions, kube_version
 from steadyci.kwok.deploy.applier import Applier
 from steadyci.kwok.deploy.command import CommandFailed
 from steadyci.kwok.deploy.definitions import Assuming
@@ -345,6 +345,7 @@ class CaseRun:
         if definitions.missing(self._cluster.api, fault.kinds):
             cures.append(CRDS)
         advice = failures.immutable_cure(fault.message) if self._deploy.upgrade else ""
-        failure = Finding.failure(lead, fault.message, advice, cures=cures)
+        our_limit = kube_version.our_limit(fault.message, self.setup.version)
+        failure = Finding.failure(lead, fault.message, advice, our_limit, cures=cures)
         advised = failures.with_cures(failure, self.setup.expected.assumed)
         return Failed(advised.sentence, file=fault.file, line=fault.line)

@@ -166,6 +166,7 @@ class _Suite:
             self._report.begin(case)
             try:
                 deploy = self._steps.of_case(case.words, case.values)
+                deploy = self._steps.for_version(deploy, case.subject.version)
             except Failed as fault:
                 self._report.failed(case, fault, Verdict())
                 continue
@@ -185,6 +186,7 @@ class _Suite:
             expected._replace(gpu_pod=expected.gpu_pod and subject.names_accelerator),
             self._cluster.private,
             our_choices.explainer(subject.service, pools, type_named=subject.type_named),
+            version=subject.version,
         )
 
     def _record(self, case: Case, outcome: CaseOutcome) -> None:

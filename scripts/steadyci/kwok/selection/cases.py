@@ -12,6 +12,7 @@ from steadyci.kwok.chart import ChartSettings
 from steadyci.kwok.kube.nodes import instance_type
 from steadyci.kwok.pools import fixed
 from steadyci.kwok.pools.cluster_files import clusters
+from steadyci.kwok.pools.cluster_files.versions import StatedVersion
 from steadyci.kwok.pools.node_pool import NodePool
 from steadyci.kwok.selection import hardware
 from steadyci.kwok.selection.catalogue import CatalogueSettings, Hardware, load, require, select
@@ -47,6 +48,7 @@ class Subject(NamedTuple):
     accelerator: str
     pools: Sequence[NodePool]
     names_accelerator: bool  # If not, its GPU nodes are only a default, and no pod need use them.
+    version: StatedVersion | None = None
 
     @property
     def type_named(self) -> bool:
@@ -127,10 +129,11 @@ class _CaseBuilder:
         described = clusters.select(self._wanted.clusters, self._wanted.catalogue.root, build)
         for name, cluster in described.items():
             has_gpus = any(pool.accelerator for pool in cluster.pools)
+            subject = Subject(
+                name, cluster.service, cluster.accelerator, cluster.pools, has_gpus, cluster.version
+            )
             for deployer in self._wanted.deployers_in_use:
-                self._add(
-                    Subject(name, cluster.service, cluster.accelerator, cluster.pools, has_gpus), deployer
-                )
+                self._add(subject, deployer)
 
     def add_hardware(self) -> None:
         for name, machines in hardware.select(self._wanted.hardware, self._wanted.catalogue).items():
