@@ -38,6 +38,14 @@ def test_a_file_about_something_else_is_skipped(tmp_path, name):
     assert pool_names(tmp_path) == ["web", "main"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\r", "\r\n"])
+def test_a_file_is_recognised_however_it_was_saved(tmp_path, encoding, newline):
+    text = "pools:\n- {name: web, instance-type: a, max: 1, cpu: 2, memory: 8Gi}\nservice: own\nversion: 1\n"
+    (tmp_path / "short.yaml").write_text(text, encoding, newline=newline)
+    assert pool_names(tmp_path) == ["web"]
+
+
 @pytest.mark.parametrize("text", DAMAGED.values(), ids=DAMAGED)
 def test_a_damaged_file_of_pools_is_not_skipped(tmp_path, text):
     write(tmp_path / "pools.yaml", *POOLS)

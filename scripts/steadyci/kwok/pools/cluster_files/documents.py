@@ -25,11 +25,12 @@ _LIMIT = 64 * files.MEGABYTE
 # A folder's file is read only if it has one of these. They are found in its text, so that a file of ours with
 # a slip in its YAML, its kind or its API version is not taken for someone else's.
 _SIGNS = (
-    rb"""apiVersion["']?\s*:\s*["']?(eksctl\.io|karpenter\.[a-z0-9.]+|eks\.amazonaws\.com)/""",
-    rb"""kind["']?\s*:\s*["']?(ClusterConfig|Node(List|Pool)?|\w*NodeClass|ComputeClass|ContainerCluster)\b""",
-    rb"""(?ms)\A(?=.*?\b(service|instance-type)["']?\s*:).*?(^|[{,]\s*)["']?pools["']?\s*:""",
-    rb"""(?m)^service:\s*["']?(eks|gke|aks|oke|lke)\b""",
+    rb"apiversion:(eksctl\.io|karpenter\.[a-z0-9.]+|eks\.amazonaws\.com)/",
+    rb"kind:(clusterconfig|node(list|pool)?|(ec2|aks)?nodeclass|computeclass|containercluster)\b",
+    rb"(?ms)\A(?=.*?[-\n{,]instance-type:).*?(^|[{,]\s*)pools:",
+    rb"(?ms)\A(?=.*?\bversion:1\s*(,|#|$)).*?^service:(eks|gke|aks|oke|lke)\s*(,|#|$)",
 )
+_BETWEEN_LETTERS = b"\0 \t\"'" + bytes(range(128, 256))  # This leaves the letters of any encoding.
 _NOT_APPLIED = ("ClusterConfig", "Node", "")  # No kustomization lists these, since kubectl applies none.
 _TEXT_FIELDS = ("name", "labels", "taints", "zones")
 
@@ -77,7 +78,7 @@ def _files(folder: str) -> list[str]:
 
 def _if_related(path: str) -> list[Listed]:
     data = _read(path)
-    letters = data.replace(b"\0", b"")  # A file in an encoding that we refuse must be recognised too.
+    letters = data.lower().replace(b"\r", b"\n").translate(None, _BETWEEN_LETTERS)
     return _parse(data, path) if any(re.search(sign, letters) for sign in _SIGNS) else []
 
 

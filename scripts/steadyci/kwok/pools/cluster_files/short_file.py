@@ -29,9 +29,9 @@ def read(document: Fields) -> ClusterPart:
     document.version(VERSION)
     document.check_keys(("version", "service", "pools"))
     if not re.fullmatch("[a-z0-9][-a-z0-9]*", service):
-        written = f", and is {document.text('service')!r}" if service else ""
+        written = f"is {document.text('service')!r}, and " if service else ""
         raise document.fault(
-            "service", f"must name the cloud, such as {', '.join(catalog.SERVICES)}{written}."
+            "service", f"{written}must name the cloud, such as {', '.join(catalog.SERVICES)}."
         )
     if not (listed := document.sections("pools")):
         raise document.fault("pools", "is empty. List each pool with its name, instance-type and max.")
