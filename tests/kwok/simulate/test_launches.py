@@ -3,9 +3,11 @@
 import pytest
 
 from steadyci.kwok.pools.cluster_files import reader
+from steadyci.kwok.workloads.workload import Trial, pod_sets
 from tests.kwok.simulate.test_growth import discovery, grown, pod, verdict_on
 from tests.support.cluster import write
 from tests.support.cluster_files import dump, eksctl, karpenter, node, pool, requirement, short
+from tests.support.looks import state
 
 PRODUCT, ZONE_ID = "nvidia.com/gpu.product", "topology.k8s.aws/zone-id"
 G5 = requirement("family", "In", "g5")
@@ -104,6 +106,13 @@ def test_a_pod_fails_on_a_node_that_came_for_no_other_pod_but_a_daemonsets(read)
 def test_a_pod_that_a_node_group_would_grow_for_may_land_on_karpenters_node(read):
     group = eksctl(managedNodeGroups=[{"name": "group", "instanceType": "g5.xlarge", "maxSize": 9}])
     assert not verdict_on(read([*karpenter(G5), *group]), [placed(**A10G)], "gpu-operator").findings
+
+
+def test_a_template_without_pods_that_would_get_no_node_is_a_doubt(read):
+    idle = placed(**A10G)
+    (pod_set,) = pod_sets(state(idle))
+    verdict = verdict_on(read(karpenter(G5)), [placed()], trials=[Trial(pod_set, idle["spec"])])
+    assert [doubt.object for doubt in verdict.doubts] == ["Karpenter/main"]
 
 
 def test_a_pool_stays_in_the_zone_ids_that_it_names(read):
