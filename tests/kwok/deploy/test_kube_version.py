@@ -78,6 +78,7 @@ def test_an_api_that_the_cluster_lacks_is_told_from_one_that_only_ours_lacks(job
         ('no matches for kind "RayJob" in version "ray.io/v1"', 33, False),
         ("kubeVersion: <1.33.0-0 which is incompatible with Kubernetes v1.34.3", 32, True),
         ("kubeVersion: >=1.28.0 which is incompatible with Kubernetes v1.34.3-eks-1", 34, False),
+        ("which is incompatible with Kubernetes v1.34.3-eks-1. Helm takes it for a pre-release.", 32, False),
     ],
 )
 def test_a_programs_failure_is_called_our_limit_only_where_it_is(said, minor, is_ours):

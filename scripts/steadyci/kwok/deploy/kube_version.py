@@ -85,7 +85,8 @@ def our_limit(said: str, version: StatedVersion | None) -> str:
     if not version:
         return ""
     ours = _REFUSED_AT.search(said)
-    if ours and int(ours[1]) != version.minor and version.is_exact:
+    is_about_suffix = "pre-release" in said  # The real cloud's version has that suffix too.
+    if ours and int(ours[1]) != version.minor and version.is_exact and not is_about_suffix:
         return (
             f"{version.sentence} steadyci's control plane runs 1.{ours[1]}, so this may be steadyci's limit. "
             f"To test on {version}, put its programs on PATH."
