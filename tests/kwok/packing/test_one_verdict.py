@@ -12,7 +12,7 @@ from tests.support.brute_force import Node
 from tests.support.cluster import TOLERATION, control_plane_programs, pod, results, thing, workload, write
 from tests.support.cluster_files import dump, node, pool, short
 from tests.support.scenarios import chart
-from tests.support.workloads import asking, claim, mounting
+from tests.support.workloads import asking, claim, device_template, mounting
 
 GROUP = "eks.amazonaws.com/nodegroup"
 GPU = "nvidia.com/gpu"
@@ -160,6 +160,21 @@ def test_a_guest_gets_a_node_in_its_other_pool(job):
     run = job("kwok-test", cluster="cluster.yaml", run=script, timeout=60)
     assert (run.code, [doubt["object"] for doubt in run.value("doubts")]) == (0, ["Deployment/last"]), run.log
     assert "| web | 1 x m6i.2xlarge | Deployment default/web" in run.summary
+
+
+def test_gpus_that_come_through_resource_claims_are_counted(job, moves):
+    def claiming(name, gpus, replicas):
+        template = device_template(gpus)
+        template["metadata"]["name"] = name
+        claims = [{"name": "gpus", "resourceClaimTemplateName": name}]
+        return template, workload("Deployment", name, replicas=replicas, pods={"resourceClaims": claims})
+
+    write("small.yaml", *claiming("embed", 1, 4))
+    write("large.yaml", *claiming("llm", 8, 3))
+    script = "for step in small large; do kubectl create -f $step.yaml; kubectl rollout status deploy; done"
+    run = job("kwok-test", hardware="eks/h100", run=script, assume="dra", timeout=60)
+    assert (run.code, [doubt["object"] for doubt in run.value("doubts")]) == (0, ["Deployment/llm"]), run.log
+    assert moves
 
 
 def test_pods_that_share_a_disk_get_a_node_to_themselves(job):

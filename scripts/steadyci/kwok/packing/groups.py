@@ -1,16 +1,18 @@
 """Sorts pods into groups whose members can take each other's places."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from steadyci.kwok.kube import claims, demand, relations, selectors
+from steadyci.kwok.kube import claims, demand, devices, relations, selectors
 from steadyci.kwok.kube.claims import ClaimKey
 from steadyci.kwok.kube.fit import Fit
 from steadyci.kwok.kube.nodes import HOSTNAME_LABEL, Node, name_of
 from steadyci.kwok.kube.objects import Object, labels, lookup
 from steadyci.kwok.kube.room import Room, asked_by
 from steadyci.kwok.kube.selectors import Requirement
+from steadyci.kwok.packing.device_claims import ClaimedGpus
 
 
 class PodTerm(NamedTuple):
@@ -48,6 +50,10 @@ class PodGroup(NamedTuple):
         return dict(self.requests)
 
     @property
+    def takes_gpus(self) -> bool:
+        return any(map(devices.is_gpu, self.asked))
+
+    @property
     def terms(self) -> list[PodTerm]:
         return [*self.avoids, *self.joins, *(spread.term for spread in self.spreads)]
 
@@ -61,8 +67,13 @@ class Grouper:
     """`pods` are all whose rules may bear on others. `volumes` has the volume of each bound claim."""
 
     def __init__(
-        self, nodes: Sequence[Node], pods: Iterable[Object], volumes: Mapping[ClaimKey, Object]
+        self,
+        nodes: Sequence[Node],
+        pods: Collection[Object],
+        volumes: Mapping[ClaimKey, Object],
+        device_claims: Iterable[Object] = (),
     ) -> None:
+        self._claimed = ClaimedGpus(pods, device_claims)
         self._nodes = nodes
         self._volumes = volumes
         terms: set[PodTerm] = set()
@@ -72,12 +83,17 @@ class Grouper:
         self._terms = sorted(terms)
         self._open_nodes: dict[str, frozenset[str]] = {}
 
+    def can_foresee(self, pod: Object) -> bool:
+        """Return whether its group tells all that the pod takes of a node."""
+        return self._claimed.of(pod) is not None
+
     def staying(self, pod: Object) -> PodGroup:
         """Return the group of a pod that keeps its node, and so matters only to others."""
         namespace = pod["metadata"]["namespace"]
         marks = {**labels(pod), **dict.fromkeys(_host_ports(pod), "")}
+        asked = Counter(asked_by(pod["spec"])) + Counter(self._claimed.of(pod) or {})
         return PodGroup(
-            requests=tuple(sorted(asked_by(pod["spec"]).items())),
+            requests=tuple(sorted(asked.items())),
             nodes=frozenset(),
             avoids=_avoided(pod),
             joins=(),

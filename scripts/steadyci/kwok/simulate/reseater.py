@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 from steadyci.core.clock import Clock
 from steadyci.core.errors import Refused
-from steadyci.kwok.kube import claims, demand
-from steadyci.kwok.kube.claims import ClaimKey
+from steadyci.kwok.kube import claims
 from steadyci.kwok.kube.nodes import Node
 from steadyci.kwok.kube.objects import (
     CLAIMS,
+    DEVICE_CLAIMS,
     VOLUMES,
     Object,
     condition,
@@ -33,7 +33,7 @@ from steadyci.kwok.simulate.pod_shapes import is_daemon, refusal
 from steadyci.kwok.workloads.workload import Look
 
 # The scheduler's reasons that other pods may be to blame for.
-_CROWDED = re.compile(r"Insufficient|Too many pods|affinity rules|topology spread|free ports")
+_CROWDED = re.compile(r"Insufficient|Too many pods|affinity rules|topology spread|free ports|all claims")
 
 
 class Reseater:
@@ -82,17 +82,19 @@ class Reseater:
         if any(_is_undecided(pod, setup) for pod in unbound):
             return
         judged = {uid(pod) for workload in look.judged for pod in workload.pods}
-        waiting = [pod for pod in unbound if uid(pod) in judged and _is_crowded_out(pod)]
+        waiting = [pod for pod in unbound if uid(pod) in judged and _CROWDED.search(refusal(pod))]
         if not waiting or _situation(look, setup) == self._hopeless:
             return
 
         bound = _bound_pods(look, setup)
-        grouper = Grouper(setup.nodes, [*bound, *waiting], self._volumes(look.pods))
-        puzzle = _Puzzle(setup.nodes, grouper, bound, waiting)
+        grouper = self._grouper(setup.nodes, [*bound, *waiting])
+        puzzle = _Puzzle(setup.nodes, grouper, bound, list(filter(grouper.can_foresee, waiting)))
         if puzzle.solve([]) is not None:  # There is room, so the scheduler will act or has another reason.
             return
-        movable = list(filter(self._rights.may_change, _movable(look, bound)))
-        with_gpus = [pod for pod in movable if demand.gpus(pod["spec"])]
+        movable = [
+            pod for pod in _movable(look, bound) if grouper.can_foresee(pod) and self._rights.may_change(pod)
+        ]
+        with_gpus = [pod for pod in movable if grouper.staying(pod).takes_gpus]
         self._hopeless = _situation(look, setup)
         for moving in [with_gpus, movable] if 0 < len(with_gpus) < len(movable) else [movable]:
             if arrangement := puzzle.solve(moving):
@@ -104,21 +106,19 @@ class Reseater:
                     self._end(self._move)
                 return
 
-    def _volumes(self, pods: Sequence[Object]) -> dict[ClaimKey, Object]:
-        if not any(claim for pod in pods for claim in claims.mounted(pod)):
-            return {}
-        return claims.volumes_by_claim(self._rights.api.items(CLAIMS), self._rights.api.items(VOLUMES))
+    def _grouper(self, nodes: Sequence[Node], pods: Sequence[Object]) -> Grouper:
+        api = self._rights.api
+        volumes = {}
+        if any(claim for pod in pods for claim in claims.mounted(pod)):
+            volumes = claims.volumes_by_claim(api.items(CLAIMS), api.items(VOLUMES))
+        has_device_claims = any(pod["spec"].get("resourceClaims") for pod in pods)
+        return Grouper(nodes, pods, volumes, api.items(DEVICE_CLAIMS) if has_device_claims else ())
 
 
 def _is_undecided(pod: Object, setup: CaseSetup) -> bool:
     """The scheduler has not yet seen the pod, or is making room for it."""
     is_unseen = pod["spec"]["schedulerName"] in setup.schedulers and not condition(pod, "PodScheduled")
     return is_unseen or bool(pod["status"].get("nominatedNodeName"))
-
-
-def _is_crowded_out(pod: Object) -> bool:
-    """Only the scheduler knows what devices a resource claim takes."""
-    return bool(_CROWDED.search(refusal(pod))) and not pod["spec"].get("resourceClaims")
 
 
 def _situation(look: Look, setup: CaseSetup) -> frozenset[str]:
@@ -139,7 +139,7 @@ def _movable(look: Look, bound: Sequence[Object]) -> list[Object]:
             if workload.is_hook or not (workload.judged or owners(pod)):
                 staying.add(uid(pod))
     scheduled = [pod for pod in bound if condition(pod, "PodScheduled") and uid(pod) not in staying]
-    return [pod for pod in scheduled if not (is_daemon(pod) or pod["spec"].get("resourceClaims"))]
+    return [pod for pod in scheduled if not is_daemon(pod)]
 
 
 class _Puzzle:

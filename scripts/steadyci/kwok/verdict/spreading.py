@@ -15,6 +15,7 @@ from steadyci.kwok.kube import claims
 from steadyci.kwok.kube.fit import Fit
 from steadyci.kwok.kube.nodes import HOSTNAME_LABEL, NODE_LIMIT, Node, labelled, name_of
 from steadyci.kwok.kube.objects import Object, annotations, is_live, lookup, node_of
+from steadyci.kwok.kube.room import copies, room_of
 from steadyci.kwok.model import DEFAULT_SCHEDULER, CaseSetup
 from steadyci.kwok.packing import crowding, search
 from steadyci.kwok.packing.groups import Grouper, PodGroup
@@ -78,7 +79,10 @@ class _Contest:
         volumes = claims.volumes_by_claim(
             (mount.claim for mount in mounts), mounts[0].volumes if mounts else ()
         )
-        self._grouper = Grouper(self._nodes, [contender.pod for contender in everyone], volumes)
+        device_claims = [claim for contender in everyone for claim in contender.workload.device_claims]
+        self._grouper = Grouper(
+            self._nodes, [contender.pod for contender in everyone], volumes, device_claims
+        )
         self._groups = {id(contender): self._grouper.moving(contender.pod) for contender in self._contenders}
 
     def culprits(self, victim: _Contender) -> list[_Contender]:
@@ -86,7 +90,8 @@ class _Contest:
         if self._can_always_grow(victim):
             return []
         group = self._group(victim)
-        rivals = [other for other in self._contenders if other is not victim and _may_crowd(other, victim)]
+        foreseeable = [other for other in self._contenders if self._grouper.can_foresee(other.pod)]
+        rivals = [other for other in foreseeable if other is not victim and _may_crowd(other, victim)]
         alike = [other for other in rivals if self._group(other) == group]
         unlike = [other for other in rivals if self._group(other) != group]
         if not unlike:
@@ -106,8 +111,9 @@ class _Contest:
         return counts
 
     def _can_always_grow(self, contender: _Contender) -> bool:
-        spec = contender.pod["spec"]
-        return any(Fit(spec, node).holds for pool in self._elastic for node in pool.possible_nodes(spec))
+        spec, asked = contender.pod["spec"], self._group(contender).asked
+        nodes = (node for pool in self._elastic for node in pool.possible_nodes(spec))
+        return any(Fit(spec, node).is_let_in and copies(room_of(node), asked) for node in nodes)
 
     def _exposed_nodes(self, victim: _Contender) -> list[str]:
         """An autoscaler first adds what all pods need, and more only for one that is then left waiting."""
@@ -159,8 +165,8 @@ def _may_crowd(other: _Contender, victim: _Contender) -> bool:
     would_preempt = victim_spec.get("preemptionPolicy") != "Never"
     if would_preempt and spec.get("priority", 0) < victim_spec.get("priority", 0):
         return False
-    is_steered = lookup(spec, "affinity.podAffinity") or spec.get("resourceClaims")
-    return other.workload.lasts and spec["schedulerName"] == DEFAULT_SCHEDULER and not is_steered
+    is_gathered = bool(lookup(spec, "affinity.podAffinity"))
+    return other.workload.lasts and spec["schedulerName"] == DEFAULT_SCHEDULER and not is_gathered
 
 
 def _extra_pod_in_rollout(pod_set: PodSet) -> int:
