@@ -22,11 +22,15 @@ def locate(path: str, root: str) -> str:
 
 
 class OldTree(NamedTuple):
-    """`folder` holds the files of the checkout `top` as they were at the commit that messages call `name`."""
+    """`folder` holds the files of the checkout `top` as they were at the commit that messages call `name`.
+
+    `new_files` are those that git tracks and that commit lacks. One that was renamed has its path of then.
+    """
 
     name: str
     top: str
     folder: str
+    new_files: Mapping[str, str] = {}
 
     def place(self, path: str) -> str:
         """Return where a path of the checkout was then. Nothing may be there."""

@@ -42,6 +42,12 @@ class Checkout:
         self._run("read-tree", commit, variables=index)
         self._run("checkout-index", "--all", f"--prefix={folder}/", variables=index)
 
+    def new_files(self, commit: str) -> dict[str, str]:
+        """Return the tracked files that the commit lacks, each with the path that it had then, if any."""
+        listed = self._text("diff", "--cached", "--name-status", "-M", "--diff-filter=AR", "-z", commit, "--")
+        entries = re.findall(r"(?:A|R\d+\0([^\0]+))\0([^\0]+)\0", listed)
+        return {path: earlier for earlier, path in entries}
+
     def _superproject(self) -> str:
         return self._text("rev-parse", "--show-superproject-working-tree")
 
