@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from steadyci.gate.finding import Finding, Level
-from steadyci.kwok.assumed import DRA, GPU_OPERATOR, Assumed
+from steadyci.kwok.assumed import CLIENT_SIDE_APPLY, DRA, GPU_OPERATOR, Assumed
 from steadyci.kwok.kube import devices, nodes
 from steadyci.kwok.model import CaseSetup
 
@@ -48,12 +48,16 @@ def with_cures(failure: Finding, assumed: Assumed) -> Finding:
         item = GPU_OPERATOR if cure in brought else cure
         if item not in due and not assumed.has(item):
             due.append(item)
-    if not due:
-        return Finding.failure(failure.sentence)
-    condition = "If the real cluster has what is missing"
-    if all(item.startswith("DaemonSet/") for item in due):
-        condition = "If those nodes can do without it"
-    return Finding.failure(failure.sentence, advice(due, condition))
+    sentences = [failure.sentence]
+    if missing := [item for item in due if item != CLIENT_SIDE_APPLY]:
+        condition = "If the real cluster has what is missing"
+        if all(item.startswith("DaemonSet/") for item in missing):
+            condition = "If those nodes can do without it"
+        sentences.append(advice(missing, condition))
+    if CLIENT_SIDE_APPLY in due:
+        sentences.append("Only server-side apply, which is Helm 4's default, refuses that.")
+        sentences.append(advice([CLIENT_SIDE_APPLY], "If you deploy without it, as Helm 3 does"))
+    return Finding.failure(*sentences)
 
 
 def _rank(cure: str) -> int:
