@@ -55,7 +55,7 @@ inputs:
     description: An accelerator, such as `h100`, to go with `service`.
     required: false
   assume:
-    description: 'What the real cluster has beyond a new one: `Kind/name` (such as `Secret/hub-token`), `gpu-operator`, `crds`, `dra` and `mig=<slice>`.'
+    description: 'What the real cluster has beyond a new one: `Kind/name` (such as `Secret/hub-token`), `gpu-operator`, `crds`, `dra` and `mig=<slice>`. `client-side-apply` says that you deploy a chart as Helm 3 does.'
     required: false
   allow-idle:
     description: DaemonSets that may match no node, each as `name` or `namespace/name`. `*` matches anything.

@@ -30,7 +30,7 @@ ASSUME = Input(
     "assume",
     assumptions.parse,
     "What the real cluster has beyond a new one: `Kind/name` (such as `Secret/hub-token`), `gpu-operator`, "
-    "`crds`, `dra` and `mig=<slice>`.",
+    "`crds`, `dra` and `mig=<slice>`. `client-side-apply` says that you deploy a chart as Helm 3 does.",
 )
 ALLOW_IDLE = Input(
     "allow-idle",

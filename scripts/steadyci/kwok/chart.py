@@ -105,13 +105,38 @@ def packed_values(archive: str) -> dict[str, bytes]:
 def matches(pattern: str, chart: str, root: str, name: str = "values") -> list[str]:
     """Return the files that one item of the input `name` stands for."""
     for folder in ("", root, chart):
-        path = os.path.join(folder, os.path.expanduser(pattern))
-        if os.path.isdir(path):
-            found = glob.glob(os.path.join(glob.escape(path), "*.y*ml"))
-        elif os.path.lexists(path):
-            found = [path]
-        else:
-            found = glob.glob(os.path.join(glob.escape(folder), pattern), recursive=True)
-        if found := sorted(match for match in found if not os.path.isdir(match)):
+        if found := _matches_below(folder, pattern):
             return found
     raise Failed(f"Input {name} names {pattern!r}, which matches no file. Correct it, or leave it out.")
+
+
+def old_matches(pattern: str, chart: str, root: str, tree: paths.OldTree) -> list[str]:
+    """Return the files that an item of `base-values` stood for in the old commit.
+
+    A file that git does not track, such as one that a step made, serves both versions.
+    """
+    folder = next((folder for folder in ("", root, chart) if _matches_below(folder, pattern)), "")
+    by_old_place = {}
+    if old_pattern := tree.place(os.path.join(folder, os.path.expanduser(pattern))):
+        for path in _matches_below(tree.folder, os.path.relpath(old_pattern, tree.folder)):
+            by_old_place[os.path.normpath(path)] = path
+    for path in _matches_below(folder, pattern):
+        place = tree.place(path)
+        tracked_as = os.path.relpath(place, tree.folder) if place else ""
+        if tracked_as not in tree.new_files:
+            by_old_place.setdefault(place or path, place if os.path.isfile(place) else path)
+        elif earlier_name := tree.new_files[tracked_as]:
+            earlier = os.path.join(tree.folder, earlier_name)
+            by_old_place[earlier] = earlier
+    return [by_old_place[place] for place in sorted(by_old_place)]
+
+
+def _matches_below(folder: str, pattern: str) -> list[str]:
+    path = os.path.join(folder, os.path.expanduser(pattern))
+    if os.path.isdir(path):
+        found = glob.glob(os.path.join(glob.escape(path), "*.y*ml"))
+    elif os.path.lexists(path):
+        found = [path]
+    else:
+        found = glob.glob(os.path.join(glob.escape(folder), pattern), recursive=True)
+    return sorted(match for match in found if not os.path.isdir(match))

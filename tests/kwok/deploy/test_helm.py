@@ -1,4 +1,4 @@
-"""One verdict under either Helm: layers of values, definitions, unknown fields, versions and secrets."""
+"""Charts under either Helm: layers of values, definitions, unknown fields, versions and secrets."""
 
 import base64
 import shutil
@@ -37,12 +37,37 @@ def reasons():
     return {each["recipe"].partition(":")[2].partition(".")[0]: each for each in found}
 
 
-@pytest.mark.parametrize("version", [3, 4])
-def test_the_verdict_is_the_same_under_either_helm(job, subtests, monkeypatch, version):
-    if version == 3:
+PASSWORD_POD = """{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [
+  {name: a, image: a, env: [{name: DB_PASSWORD, value: {{ print 7391 5528 | nospace }} }]}]}}"""
+CURE = "add `assume: client-side-apply`"
+POLICY = thing("Policy", "main", "example.com/v1", spec={"profile": None})
+
+
+def typed_definition():
+    """Kubernetes stores no `nullable: false`, so applying this one again would conflict with its maker."""
+    item = definition(POLICY)
+    spec = {"type": "object", "properties": {"profile": {"type": "string", "nullable": False}}}
+    item["spec"]["versions"][0]["schema"] = {
+        "openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}
+    }
+    return item
+
+
+@pytest.mark.parametrize("way", ["helm-3", "helm-4", "client-side-apply"])
+def test_a_chart_is_judged_as_its_helm_applies_it(job, subtests, monkeypatch, way):
+    if way == "helm-3":
         job.env["PATH"] = f"{needs.installed('helm-3/bin')}:{job.env['PATH']}"
     monkeypatch.setattr(case, "RUN_SETTLE_FACTOR", 2)
     chart("app", ANY)
+    write("app/crds/policy.yaml", typed_definition())
+    is_server_side = way == "helm-4"
+    about_twice = {
+        "helm-3": ("ok", "has the variable A twice"),
+        "helm-4": ("failed", CURE),
+        "client-side-apply": ("ok", "1 pod bound"),
+    }
+    swallowed = "# A comment.{{- if true -}}\napiVersion: v1\nkind: KIND\nmetadata: {name: lost}\n{{- end }}"
+    settings = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {part: a, part: b}"
     twice = asking({"nvidia.com/gpu": 1}, env=[{"name": "A", "value": "1"}, {"name": "A", "value": "2"}])
     secret = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  word: "
     encoded = thing("Secret", "login", data={"word": base64.b64encode(WORD.encode()).decode()})
@@ -58,8 +83,29 @@ def test_the_verdict_is_the_same_under_either_helm(job, subtests, monkeypatch, v
             "failed",
             "Pod pod has the unknown field spec.nodeSelecter",
         ),
-        "twice": ({"objects": [server(**twice)]}, "ok", "has the variable A twice"),
-        "digits": ({"objects": [server()], "text": secret + DIGITS}, "failed", "cannot unmarshal number"),
+        "twice": ({"objects": [server(**twice)]}, *about_twice[way]),
+        "null": ({"objects": [server(), POLICY]}, *(("failed", CURE) if is_server_side else ("ok", "1 pod"))),
+        "swallowed": (
+            {"text": swallowed.replace("KIND", "Secret")},
+            "failed",
+            "app/templates/all.yaml gives Secret lost no apiVersion",
+        ),
+        "swallowed-group": (
+            {"text": swallowed.replace("KIND", "Ingress")},
+            "failed",
+            "app/templates/all.yaml gives Ingress lost no apiVersion",
+        ),
+        "key-twice": ({"objects": [server()], "text": f"---\n{settings}"}, "ok", "writes the key part twice"),
+        "digits": (
+            {"objects": [server()], "text": secret + DIGITS},
+            "failed",
+            "expected string" if is_server_side else "cannot unmarshal number",
+        ),
+        "digits-in-variable": (
+            {"text": PASSWORD_POD},
+            "failed",
+            "expected string" if is_server_side else "cannot unmarshal number",
+        ),
         "selector": ({"objects": [encoded, server(nodeSelector={"a": WORD})]}, "failed", "a=***"),
         "invalid": (
             {"objects": [encoded, server(nodeSelector={"a": f"{WORD}!"})]},
@@ -89,7 +135,10 @@ def test_the_verdict_is_the_same_under_either_helm(job, subtests, monkeypatch, v
     }
     for name, (values, *_) in cases.items():
         write(f"cases/{name}.yaml", values)
-    run = job("kwok-test", chart="app", values="cases", hardware="eks/h100", settle=0.5)
+    assume = way if way == "client-side-apply" else ""
+    run = job("kwok-test", chart="app", values="cases", hardware="eks/h100", settle=0.5, assume=assume)
+    assert bool(reasons()["twice"].get("doubts")) == (way == "helm-3")
+    assert CURE not in reasons()["field"]["reason"]
     for name, (_, verdict, said) in cases.items():
         with subtests.test(name):
             assert reasons()[name]["verdict"] == verdict and said in str(reasons()[name]), reasons()[name]
@@ -99,7 +148,7 @@ def test_the_verdict_is_the_same_under_either_helm(job, subtests, monkeypatch, v
     )
     saved = [path.read_text() for path in Path("kwok-results").rglob("*") if path.is_file()]
     shown = "".join([run.log, run.summary, str(run.outputs), *saved])
-    assert run.code == 1 and [each for each in (WORD, DIGITS, "tr0ub4dor") if each in shown] == []
+    assert run.code == 1 and [each for each in (WORD, DIGITS, "tr0ub4dor", "73915528") if each in shown] == []
 
 
 def test_a_script_and_manifests_show_no_secret_either(job):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from steadyci.core.clock import Clock
+from steadyci.kwok.workloads import controllers
 from tests.standins.git_server import serving_git
 from tests.support import operated as o
 from tests.support.cloud_scenarios import Scenario, server
@@ -46,7 +47,12 @@ def upgrades(job, tmp_path, subtests, table, verdict, **inputs):
 FULL = server(8, 4)
 SURGE_ONLY = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
 HAND = workload("StatefulSet", "server", 1, updateStrategy={"type": "OnDelete"})
+ON_RUNTIME = server(runtimeClassName="nvidia")
 PINNED = {"nodeSelector": {"absent": "label"}}
+
+
+def preparing(ttl, gpus=0):
+    return workload("Job", "prepare", gpus, ttlSecondsAfterFinished=ttl)
 
 
 def test_an_upgrade_that_gets_through_passes(job, tmp_path, subtests):
@@ -56,6 +62,9 @@ def test_an_upgrade_that_gets_through_passes(job, tmp_path, subtests):
         "recreate": ([FULL], [changed(FULL, strategy={"type": "Recreate"})]),
         "renamed": ([FULL, pod("gone")], [server(8, 4, "renamed")]),
         "old-broken": ([server(8, 5)], [FULL], ("itself broken", "4 of 5"), ("Upgrade/old-version",)),
+        "old-needs-more": ([ON_RUNTIME], [server()], ("1 pod bound",)),
+        "job-expired": ([server(8, 3), preparing(3600, 8)], [server(8, 3), changed(preparing(3600, 8))]),
+        "job-made-again": ([preparing(0, 1)], [preparing(0, 1)], ("1 pod bound",)),
         "old-doubts": ([server(volumes=[{"name": "a", "secret": {"secretName": "absent"}}])], [server()]),
         "operated": (
             [o.predictor(8, 4)],
@@ -73,6 +82,16 @@ def test_an_upgrade_that_gets_through_passes(job, tmp_path, subtests):
     upgrades(job, tmp_path, subtests, table, "ok")
 
 
+def test_an_old_version_that_only_runs_out_of_time_is_a_failure(job, monkeypatch):
+    monkeypatch.setattr(controllers, "is_available", lambda pod_set: False)
+    write("app.yaml", server())
+    inputs = {"manifests": "app.yaml", "upgrade_from": "app.yaml", "hardware": "eks/l4", "timeout": 5}
+    result = job("kwok-test", **inputs)
+    assert result.code == 1, result.log
+    assert "The upgrade was not tested" in result.reason
+    assert job("kwok-test", assume="Upgrade/old-version", **inputs).code == 0
+
+
 def test_one_that_does_not_fails_with_its_cure(job, tmp_path, subtests):
     table = {
         "label-removed": (
@@ -86,6 +105,18 @@ def test_one_that_does_not_fails_with_its_cure(job, tmp_path, subtests):
             [changed(server(8), strategy=SURGE_ONLY), o.autoscaler(4)],
             ("maxSurge",),
         ),
+        "old-needs-a-runtime": (
+            [ON_RUNTIME],
+            [selecting(tier="a")],
+            ("The upgrade failed.", "immutable"),
+        ),
+        "old-needs-labels": (
+            [server(8, 4, nodeSelector={"nvidia.com/gpu.deploy.driver": "true"})],
+            [changed(FULL, strategy=SURGE_ONLY)],
+            ("Set maxSurge: 0",),
+        ),
+        "both-need-a-runtime": ([ON_RUNTIME], [ON_RUNTIME], ("add `assume: gpu-operator`",)),
+        "job-kept": ([server(), preparing(3601)], [server(), changed(preparing(3601))], ("immutable",)),
         "request-lost": ([server(1, 2)], [server(0, 2)], ("no pod is on an accelerated node",)),
         "workload-lost": (
             [server(), server(0, name="web")],
@@ -94,6 +125,46 @@ def test_one_that_does_not_fails_with_its_cure(job, tmp_path, subtests):
         ),
     }
     upgrades(job, tmp_path, subtests, table, "failed", settle=1)
+
+
+# Each values file holds the objects of its case, in both versions.
+VERSION = "{{ range .Values.NAME }}\n---\n{{ tpl (toYaml .) $ }}\n{{ end }}\n"
+
+
+def test_a_chart_is_upgraded_as_on_a_real_cluster(job, subtests):
+    chart("old", VERSION.replace("NAME", "old"))
+    chart("app", VERSION.replace("NAME", "new"))
+    on_arm = {"nodeSelector": {"kubernetes.io/arch": "arm64"}}
+    for_gpus = {"key": "nvidia.com/gpu", "operator": "Exists"}
+    daemons = workload("DaemonSet", "agent", pods={**on_arm, "tolerations": [for_gpus]})
+    queued = workload("Job", "train", 1, pods=on_arm, suspend=False)
+    queued["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "team"}
+    plain, scaled = server(**on_arm), [server(**on_arm), o.autoscaler(2)]
+    urgent = server(priorityClassName="urgent", **on_arm)
+    priority = thing("PriorityClass", "urgent", "scheduling.k8s.io/v1", value=9)
+    twice, tagged = server(**on_arm), workload("Job", "prepare", 1, pods=on_arm)
+    twice["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "A"}, {"name": "A"}]
+    tagged["spec"]["template"]["spec"]["containers"][0]["image"] = "app:{{ .Values.tag }}"
+    table = {
+        "admitted": ([daemons], [daemons], "ok", ""),
+        "queued": ([queued], [queued], "ok", "LocalQueue/team"),
+        "scaled": (scaled, scaled, "failed", "Leave them out"),
+        "class-added": ([urgent], [urgent, priority], "ok", "only the new one makes PriorityClass urgent"),
+        "from-helm-3": ([twice], [selecting(tier="a")], "failed", "immutable"),
+        "recreate": ([plain], [changed(plain, strategy={"type": "Recreate"})], "failed", "Set maxSurge: 0"),
+        "image-set": ([tagged], [tagged], "failed", "decides by tag counts as changed"),
+    }
+    for name, (old, new, *_) in table.items():
+        write(f"cases/{name}.yaml", {"old": old, "new": new})
+    inputs = {"chart": "app", "upgrade_from": "old", "values": "cases", "set": "tag=ci"}
+    job("kwok-test", hardware="gke/gb200", require_gpu_pod=False, **inputs)
+    found = {result["recipe"]: result for result in results("kwok-results").values()}
+    for name, (_, _, verdict, said) in table.items():
+        with subtests.test(name):
+            result = found[f"gke/gb200:{name}.yaml"]
+            assert result["verdict"] == verdict, result
+            assert said in str(result)
+            assert ("Upgrade/old-version" in str(result)) == (name == "class-added")
 
 
 @pytest.fixture

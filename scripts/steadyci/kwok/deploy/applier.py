@@ -155,8 +155,7 @@ class Applier:
         except Refused as error:
             if unknown := re.findall(r'unknown field "([^"]*)"', error.detail):
                 raise manifest.fault(
-                    f"has the unknown field {join_some(unknown)}. Helm 4 refuses it, and Helm 3 drops it. "
-                    "Correct its spelling or its indentation."
+                    f"has the unknown field {join_some(unknown)}. Correct its spelling or its indentation."
                 ) from None
 
     def serves(self, key: tuple[str, str]) -> bool:

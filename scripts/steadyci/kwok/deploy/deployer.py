@@ -53,10 +53,14 @@ class Deployer(Protocol):
 
 
 class Upgrade(NamedTuple):
-    """`old` installs the version to upgrade from, and `new` changes that into the version under test."""
+    """`old` installs the version to upgrade from, and `new` changes that into the version under test.
+
+    `remark` says what we gave the old version, which may explain why the upgrade fails.
+    """
 
     old: Deployer
     new: Deployer
+    remark: str = ""
 
 
 class Deploy(NamedTuple):
@@ -81,5 +85,7 @@ class Deploy(NamedTuple):
 
     def wrapped(self, wrap: Callable[[Deployer], Deployer]) -> "Deploy":
         """Return the same deploy with each step passed through `wrap`."""
-        upgrade = Upgrade(wrap(self.upgrade.old), wrap(self.upgrade.new)) if self.upgrade else None
+        upgrade = self.upgrade
+        if upgrade:
+            upgrade = upgrade._replace(old=wrap(upgrade.old), new=wrap(upgrade.new))
         return Deploy(wrap(self.install), [wrap(step) for step in self.before], upgrade, self.findings)

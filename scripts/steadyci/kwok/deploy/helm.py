@@ -13,7 +13,7 @@ from steadyci.core.errors import Failed
 from steadyci.kwok import chart as charts
 from steadyci.kwok import chart_metadata
 from steadyci.kwok.deploy import manifests
-from steadyci.kwok.deploy.applier import DEFINITION, Manifest
+from steadyci.kwok.deploy.applier import Manifest
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube import kubeyaml
 
@@ -50,7 +50,7 @@ class Chart:
         return copy
 
     def definitions(self, options: Sequence[str]) -> list[Manifest]:
-        """Return those of its `crds` folders, without a dependency's that these values switch off."""
+        """Return what its `crds` folders hold, without a dependency's that these values switch off."""
         if not self._definitions or (os.path.isdir(self.path) and not os.path.isdir(f"{self.path}/charts")):
             return self._definitions
         rendered = self._tools.ask("helm", ["template", self.release, self.path, "--include-crds", *options])
@@ -69,9 +69,8 @@ class Chart:
                 found = manifests.parse(
                     self._tools.ask("helm", ["show", "crds", self.path]).encode(), self._source
                 )
-                return [
-                    manifest._replace(line=0) for manifest in found if manifest.body["kind"] == DEFINITION
-                ]
+                named = [manifest for manifest in found if manifest.body["metadata"].get("name")]
+                return [manifest._replace(line=0) for manifest in named]
         return []
 
     def _pull(self, address: str) -> str:

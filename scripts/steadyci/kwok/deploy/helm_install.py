@@ -1,26 +1,25 @@
-"""Installs or upgrades a chart with the real Helm, with one verdict whether that is Helm 3 or Helm 4."""
+"""Installs or upgrades a chart with the real Helm, which applies it as that Helm does by default."""
 
 import json
 import os
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed, Refused
+from steadyci.core.text import join_some
 from steadyci.gate.finding import Finding
+from steadyci.kwok.assumed import CLIENT_SIDE_APPLY
 from steadyci.kwok.cluster import helm_release
 from steadyci.kwok.cluster.cluster import Cluster
-from steadyci.kwok.deploy import helm_set, manifests, secret_values
+from steadyci.kwok.deploy import helm_errors, manifests, rendered, secret_values
 from steadyci.kwok.deploy.applier import NOT_OURS, Manifest
 from steadyci.kwok.deploy.command import CommandFailed, ProgramStep
-from steadyci.kwok.deploy.deployer import Target
+from steadyci.kwok.deploy.deployer import Deployer, Target
 from steadyci.kwok.deploy.helm import Chart
+from steadyci.kwok.deploy.rendered import Rendered
 from steadyci.kwok.deploy.tools import Tools
-from steadyci.kwok.kube import demand
 from steadyci.kwok.kube.objects import (
-    DEFINITIONS,
     JOBS,
     NAMESPACES,
     PODS,
@@ -28,16 +27,13 @@ from steadyci.kwok.kube.objects import (
     Kind,
     Object,
     is_hook,
-    lookup,
     short_title,
     title,
 )
 from steadyci.kwok.model import DeployFailed, DeployKind
 
 _PATIENCE = 2.0  # In seconds. Helm installs most charts sooner.
-_VERSION_REFUSED = re.compile(
-    r"requires kubeVersion: (.*) which is incompatible with Kubernetes v1\.(\d+)\.\d+(-?)"
-)
+_TEMPLATES_NAMED = 3
 
 
 class Release(NamedTuple):
@@ -63,33 +59,52 @@ class Release(NamedTuple):
 
 class Helm:
     def __init__(self, tools: Tools, timeout: float) -> None:
+        self._tools = tools
         # Helm is short-lived, so collecting its garbage less often saves time at little cost in memory.
         self._command = ["/usr/bin/env", "GOGC=300", tools.find("helm")]
-        # Our own time limit ends first and says more, and `HelmStep` checks the fields.
+        # Our own time limit ends first and says more. Server-side apply or `HelmStep` checks the fields.
         self._flags = [f"--timeout={timeout + 60:.0f}s", "--disable-openapi-validation"]
-        if not tools.ask("helm", ["version", "--short"]).startswith("v3."):
-            self._flags.append("--server-side=false")
+        self._has_server_side = not tools.ask("helm", ["version", "--short"]).startswith("v3.")
 
     def install(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
-        command = self._run("install", chart, release, variables)
-        return HelmStep("install", command, release, chart.definitions(release.options))
+        step = self._step("install", chart, release, variables)
+        return step._replace(definitions=chart.definitions(release.options))
 
     def upgrade(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         """Helm leaves a chart's `crds` folder out of an upgrade."""
-        return HelmStep("upgrade", self._run("upgrade", chart, release, variables), release, ())
+        return self._step("upgrade", chart, release, variables)
 
-    def _run(self, verb: str, chart: Chart, release: Release, variables: Mapping[str, str]) -> ProgramStep:
+    def render(self, chart: Chart, release: Release) -> str:
+        """Return what the templates give without a cluster, or nothing if they fail."""
+        return self._tools.ask("helm", ["template", release.name, chart.path, *release.options])
+
+    def _step(self, verb: str, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         arguments = [*self._command, verb, release.name, chart.path, *release.options, *self._flags]
         # We read what was rendered from the release's Secret, which another driver would not write.
-        return ProgramStep("chart", f"helm {verb}", arguments, {**variables, "HELM_DRIVER": "secret"})
+        command = ProgramStep("chart", f"helm {verb}", arguments, {**variables, "HELM_DRIVER": "secret"})
+        return HelmStep(verb, command, release, lambda: self.render(chart, release), self._has_server_side)
+
+
+def applying_client_side(step: Deployer) -> Deployer:
+    """Return the step as `assume: client-side-apply` has it. That changes only a chart's."""
+    return step._replace(client_side_assumed=True) if isinstance(step, HelmStep) else step
 
 
 class HelmStep(NamedTuple):
+    """`definitions` are the objects in the chart's `crds` folders. Helm 3 has no server-side apply."""
+
     verb: str
     command: ProgramStep
     release: Release
-    definitions: Sequence[Manifest]
+    render: Callable[[], str]
+    has_server_side: bool
+    client_side_assumed: bool = False
+    definitions: Sequence[Manifest] = ()
     kind: DeployKind = "chart"
+
+    @property
+    def is_server_side(self) -> bool:
+        return self.has_server_side and not self.client_side_assumed
 
     def custom_kinds(self) -> Set[Kind]:
         return frozenset()
@@ -97,36 +112,60 @@ class HelmStep(NamedTuple):
     def deploy(self, target: Target) -> None:
         target.hide(self.release.passwords())
         _create_namespace(target.cluster, self.release.namespace)
-        if self.definitions:  # Helm 4 would create them and go on without waiting.
-            present = {
-                stored["metadata"]["name"] for stored in target.cluster.api.items(DEFINITIONS, brief=True)
-            }
-            target.define(
-                manifest for manifest in self.definitions if manifest.body["metadata"]["name"] not in present
-            )
+        self._define(target)
         if not target.cluster.private:
             self._refuse_to_overwrite(target)
-        # The labels go on Helm's record of the release, and prove that the release is ours.
-        labels = [f"--labels={name}={value}" for name, value in target.cluster.labels.items()]
         try:
-            self.command.with_flags(*labels).deploy(target._replace(watch=_patient(target)))
+            self._command(target).deploy(target._replace(watch=_patient(target)))
         except CommandFailed as fault:
-            fault.message += _version_advice(fault.message, target.cluster.private)
-            if "failed parsing --set" in fault.message:
-                fault.message += f" Helm cannot read the input set. {helm_set.SYNTAX}"
-            if "unknown flag: --labels" in fault.message:
-                fault.message += " With kubeconfig, a chart needs Helm 3.13 or later. Put one on PATH."
+            self._explain(fault, target)
             raise
-        selector = f"owner=helm,status=deployed,name={self.release.name}"
-        for record in target.cluster.api.items(
-            SECRETS, namespace=self.release.namespace, labelSelector=selector
-        ):
-            for path, text in helm_release.rendered(record, all_hooks=False):
-                self._check(path, text, target)
+        for template in self._recorded(target, "deployed", all_hooks=False):
+            self._check(template, target)
+
+    def _command(self, target: Target) -> ProgramStep:
+        # The labels go on Helm's record of the release, and prove that the release is ours.
+        flags = [f"--labels={name}={value}" for name, value in target.cluster.labels.items()]
+        if self.has_server_side and self.client_side_assumed:
+            flags.append("--server-side=false")
+        # Server-side apply would write over a definition that is there, whoever made it.
+        if self.definitions or not target.cluster.private:
+            flags.append("--skip-crds")
+        return self.command.with_flags(*flags)
+
+    def _define(self, target: Target) -> None:
+        """Create what the cluster lacks of the `crds` folders. Helm 4 would go on without waiting for it."""
+        for manifest in sorted(self.definitions, key=manifests.rank):
+            metadata = {"namespace": self.release.namespace, **manifest.body["metadata"]}
+            placed = manifest._replace(body={**manifest.body, "metadata": metadata})
+            _, stored = target.applier.stored(placed)
+            if not stored:
+                target.apply([placed])
+        target.applier.await_discovery()
+
+    def _recorded(self, target: Target, status: str, *, all_hooks: bool) -> list[Rendered]:
+        selector = f"owner=helm,status={status},name={self.release.name}"
+        records = target.cluster.api.items(SECRETS, namespace=self.release.namespace, labelSelector=selector)
+        found = []
+        for record in records:
+            for path, text in helm_release.rendered(record, all_hooks=all_hooks):
+                found.append(Rendered(path, text))
+        return found
+
+    def _explain(self, fault: CommandFailed, target: Target) -> None:
+        said = fault.message
+        sentences = list(helm_errors.advice(said, self.verb, target.cluster.private))
+        if helm_errors.lies_in_a_template(said):
+            # Helm records no release if it does not know one of the kinds.
+            templates = self._recorded(target, "failed", all_hooks=True) or rendered.split(self.render())
+            sentences += list(helm_errors.templates_at_fault(said, templates))[:_TEMPLATES_NAMED]
+        if self.is_server_side and helm_errors.is_only_server_side(said, self.verb):
+            fault.cures += (CLIENT_SIDE_APPLY,)
+        fault.message = " ".join([said, *sentences])
 
     def _refuse_to_overwrite(self, target: Target) -> None:
         """Helm deletes whatever has a hook's name, and takes over what an earlier namesake release left."""
-        dry_run = self.command.with_flags("--dry-run=server", "--output=json").output(target)
+        dry_run = self._command(target).with_flags("--dry-run=server", "--output=json").output(target)
         if not dry_run:  # The real run meets the same failure, and reports it.
             return
         for item in helm_release.written_by(self.verb, json.loads(dry_run)):
@@ -136,20 +175,35 @@ class HelmStep(NamedTuple):
             if stored and not target.cluster.may_change(stored):
                 raise DeployFailed(Finding.failure(f"{title(stored)} {NOT_OURS}"))
 
-    def _check(self, path: str, text: str, target: Target) -> None:
-        """Find what only Helm 4's server-side apply would have refused."""
+    def _check(self, template: Rendered, target: Target) -> None:
+        """Find what Helm has let through."""
         try:
-            found = list(manifests.parse(text.encode(), path))
+            found = list(manifests.parse(template.text.encode(), template.path))
         except Failed as fault:
-            said = f"The fields in {path} were not checked. {fault.message}"
-            target.found(Finding.doubt(f"Chart/{self.release.name}", said))
+            if not self.is_server_side:
+                said = f"The fields in {template.path} were not checked. {fault.message}"
+                target.found(Finding.doubt(f"Chart/{self.release.name}", said))
             return
-        for manifest in found:
-            target.applier.check_fields(manifest._replace(line=0), self.release.namespace)
-            if twice := next(_repeated(manifest.body), ""):
-                said = f"{title(manifest.body)} has {twice} twice in one container."
-                rest = "Helm 3 installs that, and Helm 4 refuses it."
-                target.found(Finding.doubt(short_title(manifest.body), f"{said} {rest}"))
+        if found and (keys := rendered.keys_written_twice(template)):
+            said = f"{template.path} writes the key {join_some(keys)} twice in one mapping."
+            rest = "Helm takes the last, but kustomize, and so Flux's post-renderer, refuses the file."
+            target.found(Finding.doubt(self._subject(found[0].body), f"{said} {rest}"))
+        if not self.is_server_side:
+            for manifest in found:
+                self._check_as_server_side(manifest, target)
+
+    def _check_as_server_side(self, manifest: Manifest, target: Target) -> None:
+        target.applier.check_fields(manifest._replace(line=0), self.release.namespace)
+        if self.client_side_assumed:
+            return
+        if twice := next(rendered.repeated_in_a_container(manifest.body), ""):
+            said = f"{title(manifest.body)} has {twice} twice in one container."
+            rest = "Helm 3 installs that, and Helm 4 refuses it."
+            target.found(Finding.doubt(self._subject(manifest.body), f"{said} {rest}"))
+
+    def _subject(self, item: Object) -> str:
+        """A hook may have only a generateName."""
+        return short_title(item) if item["metadata"].get("name") else f"Chart/{self.release.name}"
 
 
 def _create_namespace(cluster: Cluster, name: str) -> None:
@@ -170,37 +224,3 @@ def _patient(target: Target) -> Callable[[], bool]:
         return (patience.left > 0 and not any(hooks)) or target.watch()
 
     return watch
-
-
-def _repeated(item: Object) -> Iterator[str]:
-    if "." in item["apiVersion"] or not item["metadata"].get("name"):  # A custom kind may allow it.
-        return
-    for path in ("spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec"):
-        spec = lookup(item, path)
-        if not lookup(spec, "containers"):
-            continue
-        for container in demand.containers(spec):
-            names = [f"the variable {lookup(variable, 'name')}" for variable in container.get("env") or ()]
-            for port in container.get("ports") or ():
-                names.append(f"the port {lookup(port, 'containerPort')}/{lookup(port, 'protocol') or 'TCP'}")
-            yield from (name for name, count in Counter(names).items() if count > 1)
-
-
-def _version_advice(said: str, is_private: bool) -> str:
-    if not (found := _VERSION_REFUSED.search(said)):
-        return ""
-    wanted, ours, has_suffix = found[1], int(found[2]), found[3]
-    floors = [
-        int(minor) for minor in re.findall(r"(?<![<!=\d.v ])\s*(?:>=?|[~^=])?\s*v?1\.(\d+)", f"|{wanted}")
-    ]
-    if is_private and floors and min(floors) > ours:
-        return (
-            f" That is steadyci's limit and not the cloud's: its control plane is Kubernetes 1.{ours}. "
-            "Put a newer one's programs on PATH, or set kubeconfig."
-        )
-    if has_suffix and not re.search(r"\d-", wanted):
-        return (
-            " This cloud reports its version with a suffix, which Helm takes for a pre-release. End each "
-            "version in the chart's kubeVersion with -0, as in `>=1.28.0-0`."
-        )
-    return ""

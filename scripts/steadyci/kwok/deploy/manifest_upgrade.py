@@ -11,7 +11,7 @@ from steadyci.kwok.deploy import definitions, manifests, secret_values
 from steadyci.kwok.deploy.applier import DEFINITION, Manifest
 from steadyci.kwok.deploy.command import ProgramStep
 from steadyci.kwok.deploy.deployer import Target
-from steadyci.kwok.kube.objects import Kind, group_of
+from steadyci.kwok.kube.objects import JOBS, Kind, group_of
 from steadyci.kwok.model import DeployKind
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -49,6 +49,14 @@ class ManifestUpgrade(NamedTuple):
             _, stored = target.applier.stored(manifest)
             return bool(stored) and target.cluster.may_change(stored)
 
+        def is_due(manifest: Manifest) -> bool:
+            if key(manifest) not in old or old[key(manifest)].body != manifest.body:
+                return True
+            if manifest.body["kind"] != JOBS.kind:
+                return False
+            _, stored = target.applier.stored(manifest)
+            return not stored  # Its ttlSecondsAfterFinished has deleted it.
+
         target.hide(secret_values.in_objects(item.body for item in self.new))
         old = {key(item): item for item in self.old if item.body["metadata"].get("name")}
         kept = set(map(key, self.new))
@@ -58,7 +66,7 @@ class ManifestUpgrade(NamedTuple):
                 continue
             if stored and target.cluster.may_change(stored):
                 target.cluster.api.delete(resource, stored)
-        due = [item for item in self.new if key(item) not in old or old[key(item)].body != item.body]
+        due = list(filter(is_due, self.new))
         for _, group in itertools.groupby(due, manifests.rank):
             changed = []
             for manifest in group:

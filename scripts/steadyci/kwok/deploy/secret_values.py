@@ -17,6 +17,7 @@ from steadyci.kwok.kube.objects import SECRETS, Object, as_mapping, lookup
 _SHORTEST = 6  # A shorter value, such as `admin`, would also be hidden wherever it is an ordinary word.
 # Server-side apply quotes a value of the wrong type, in Go's spelling and not the user's.
 _QUOTED = re.compile(r"\.(?:data|stringData)\.\S+: expected string, got [^\n]*?Value:([^\n}]+)")
+_VARIABLE_QUOTED = re.compile(r'env\[name="([^"]*)"\]\.value: expected string, got [^\n]*?Value:([^\n}]+)')
 # Helm quotes some piece of a line that it cannot read, and any line may hold a password.
 _SETTING_QUOTED = re.compile(r"failed parsing --set data: (.+)")
 
@@ -58,7 +59,8 @@ def _as_yaml_quotes_them(values: Iterable[str]) -> Iterator[str]:
 
 def in_output(output: bytes) -> list[str]:
     text = output.decode(errors="replace")
-    return [*_QUOTED.findall(text), *_SETTING_QUOTED.findall(text), *secrets.in_text(text)]
+    variables = [value for name, value in _VARIABLE_QUOTED.findall(text) if secrets.is_secret(name, value)]
+    return [*_QUOTED.findall(text), *variables, *_SETTING_QUOTED.findall(text), *secrets.in_text(text)]
 
 
 class StoredSecrets:

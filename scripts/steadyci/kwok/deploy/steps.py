@@ -149,22 +149,42 @@ class Steps:
         else:
             return None
         if settings.chart:
-            return self._chart_upgrade(old, self._release(words, values), self._variables(words))
+            return self._chart_upgrade(old, words, values)
         return self._manifest_upgrade(old, self._manifest_places(words))
 
-    def _chart_upgrade(self, old: str | OldTree, release: Release, variables: Mapping[str, str]) -> Upgrade:
+    def _chart_upgrade(self, old: str | OldTree, words: Mapping[str, str], values: str) -> Upgrade:
+        release, variables = self._release(words, values), self._variables(words)
         if isinstance(old, OldTree):
             old_chart = self._chart_in(old)
-            old_release = release._replace(values=[_values_in(old, path) for path in release.values])
+            old_release = release._replace(values=self._values_in(old, words, values))
         elif _is_chart(old):
             old_chart = self._chart(old)
             old_release = release
         else:
             raise Failed(f"Input upgrade-from is {old!r}, which is no chart. With chart, it must be one.")
+
+        # With one image in both versions no pod would be replaced, whatever the real upgrade does.
+        images = helm_set.earlier_images(
+            release.settings, lambda lines: self._helm.render(old_chart, old_release._replace(settings=lines))
+        )
+        earlier = [f"{key}={value}" for key, value in images.items()]
+        remark = f"The image that set decides by {join_some(images)} counts as changed." if images else ""
+        old_release = old_release._replace(settings=[*release.settings, *earlier])
         return Upgrade(
             old=self._helm.install(old_chart, old_release, variables),
             new=self._helm.upgrade(self._chart(self._settings.chart), release, variables),
+            remark=remark,
         )
+
+    def _values_in(self, tree: OldTree, words: Mapping[str, str], values: str) -> list[str]:
+        settings = self._settings
+        layers = []
+        for pattern in settings.base_values:
+            layers += charts.old_matches(paths.fill(pattern, words), settings.chart, self._root, tree)
+        if values:  # If the change adds the case's own file, that is all that is known of its values.
+            path = self._chart(settings.chart).values_file(values)
+            layers.append(tree.place(path) if os.path.isfile(tree.place(path)) else path)
+        return layers
 
     def _chart_in(self, tree: OldTree) -> Chart:
         chart = self._settings.chart
@@ -236,12 +256,6 @@ class Steps:
         if key not in self._read:
             self._read[key] = manifests.read(places, self._tools)
         return self._read[key]
-
-
-def _values_in(tree: OldTree, path: str) -> str:
-    """A values file that the change adds, or that a step made, is all that is known of those values."""
-    old = tree.place(path)
-    return old if os.path.isfile(old) else path
 
 
 def _is_chart(place: str) -> bool:

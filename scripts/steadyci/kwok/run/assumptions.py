@@ -4,11 +4,11 @@ import re
 
 from steadyci.core import parse as parsers
 from steadyci.core.text import did_you_mean, join_some
-from steadyci.kwok.assumed import CRDS, DRA, GPU_OPERATOR, Assumed
+from steadyci.kwok.assumed import CLIENT_SIDE_APPLY, CRDS, DRA, GPU_OPERATOR, Assumed
 from steadyci.kwok.kube import errors
 from steadyci.kwok.pools import nvidia
 
-_WORDS = (GPU_OPERATOR, CRDS, DRA)
+_WORDS = (GPU_OPERATOR, CRDS, DRA, CLIENT_SIDE_APPLY)
 _FORMS = f"expected Kind/name (such as Secret/hub-token), {', '.join(_WORDS)} or mig=<slice>"
 # kubectl's short names, since people will type them.
 _SHORT = {

@@ -5,27 +5,29 @@ Read it from the top. `tested` gives the case the cluster, `CaseRun.test` has th
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed
 from steadyci.core.text import format_duration, join_some
 from steadyci.gate.finding import Finding
-from steadyci.kwok.assumed import CRDS
+from steadyci.kwok.assumed import CLIENT_SIDE_APPLY, CRDS
 from steadyci.kwok.cluster import own_nodes
 from steadyci.kwok.cluster.cluster import Cluster
 from steadyci.kwok.cluster.control_plane import START_LIMIT
-from steadyci.kwok.deploy import definitions, kube_version
+from steadyci.kwok.deploy import definitions, helm_install, kube_version
 from steadyci.kwok.deploy.applier import Applier
 from steadyci.kwok.deploy.command import CommandFailed
 from steadyci.kwok.deploy.definitions import Assuming
-from steadyci.kwok.deploy.deployer import Deploy, Deployer, Target
+from steadyci.kwok.deploy.deployer import OLD_VERSION, Deploy, Deployer, Target
+from steadyci.kwok.kube.objects import JOBS
 from steadyci.kwok.model import CaseSetup, DeployFailed
-from steadyci.kwok.run import deploy_objects, network
+from steadyci.kwok.run import deploy_objects, network, old_version
 from steadyci.kwok.run.needs import NeedsReader
 from steadyci.kwok.run.observer import Observer
 from steadyci.kwok.run.operators import Operators
+from steadyci.kwok.simulate import admission
 from steadyci.kwok.simulate.move import ClusterRights
 from steadyci.kwok.simulate.simulator import Simulator
 from steadyci.kwok.simulate.stand_ins import StandIns
@@ -39,7 +41,11 @@ RUN_SETTLE_FACTOR = 15
 
 
 class OldVersionFailed(Failed):
-    """The version to upgrade from was refused, or not ready in time. That is no fault of the change."""
+    """The version to upgrade from was refused, or found no room. `cures` are items of `assume`."""
+
+    def __init__(self, message: str, cures: Sequence[str]) -> None:
+        super().__init__(message)
+        self.cures = cures
 
 
 class MoreKindsToAssume(Exception):
@@ -60,11 +66,11 @@ def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseO
     Each try starts on an empty cluster, with the whole of the input `timeout`.
     """
     report = cluster.settings.report
-    if setup.expected.assumed.has(CRDS):
-        deploy = deploy.wrapped(lambda step: Assuming(step, setup.expected.kinds))
+    supplied: list[str] = []  # What the old version needs of `assume`, beyond what the user gave.
+    tried_setup, tried_deploy = setup, _as_assumed(deploy, setup)
     while True:
-        with cluster.use(setup.nodes, deploy.kind, setup.cloud):
-            run = CaseRun(cluster, setup, deploy)
+        with cluster.use(tried_setup.nodes, deploy.kind, tried_setup.cloud):
+            run = CaseRun(cluster, tried_setup, tried_deploy)
             fault = None
             try:
                 run.test()
@@ -72,15 +78,35 @@ def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseO
                 report.info(f"Deploying again, with assumed definitions of {kinds}.")
                 continue
             except OldVersionFailed as broken:
+                if lacking := old_version.can_be_supplied(broken.cures, tried_setup):
+                    report.info(f"Deploying again, with {join_some(lacking)} assumed for the old version.")
+                    supplied += lacking
+                    tried_setup = old_version.supplying(setup, supplied)
+                    tried_deploy = _as_assumed(deploy, tried_setup)
+                    continue
                 # The change may be the fix, which must be able to merge. So this is only a doubt, and
                 # `assume: Upgrade/old-version` accepts it even under `strict`.
                 report.info("The old version is broken, so the new one is installed alone.")
-                deploy = deploy.without_upgrade(f"The old version is itself broken: {broken.message}")
+                alone = deploy.without_upgrade(f"The old version is itself broken: {broken.message}")
+                supplied, tried_setup, tried_deploy = [], setup, _as_assumed(alone, setup)
                 continue
             except Failed as failed:
                 fault = failed
+            if supplied and (next_try := old_version.install_after(deploy, supplied, fault, run.verdict)):
+                report.info("Installing the new version alone, with only what the input assume gives.")
+                supplied, tried_setup, tried_deploy = [], setup, _as_assumed(next_try, setup)
+                continue
             yield CaseOutcome(fault, run.verdict)
             return
+
+
+def _as_assumed(deploy: Deploy, setup: CaseSetup) -> Deploy:
+    expected = setup.expected
+    if expected.assumed.has(CLIENT_SIDE_APPLY):
+        deploy = deploy.wrapped(helm_install.applying_client_side)
+    if expected.assumed.has(CRDS):
+        deploy = deploy.wrapped(lambda step: Assuming(step, expected.kinds))
+    return deploy
 
 
 class CaseRun:
@@ -119,14 +145,17 @@ class CaseRun:
             try:
                 self._install_old_version(deploy.upgrade.old)
             except DeployFailed as fault:
-                raise OldVersionFailed(self._with_cures("", fault).message) from None
+                raise self._old_version_failure(fault) from None
 
         # An upgrade is applied over the old version's running pods, and is then judged as an install is.
         try:
             self._apply(deploy.upgrade.new if deploy.upgrade else deploy.install)
             self._judge_new_version()
         except DeployFailed as fault:
-            raise self._with_cures("The upgrade failed." if deploy.upgrade else "", fault) from None
+            if not deploy.upgrade:
+                raise self._with_cures("", fault) from None
+            lead = f"The upgrade failed. {deploy.upgrade.remark}".rstrip()
+            raise self._with_cures(lead, fault) from None
 
         if self.verdict.doubts and self.setup.expected.strict:
             raise Failed(failures.under_strict(self.verdict.doubts))
@@ -179,9 +208,13 @@ class CaseRun:
         self._apply(step)
         operators = self._operators()
         operators.raise_to_floors()
-        self._stand_ins.take_over(operators.suspend_queued_jobs())  # So that we do not wait for these.
+        queued_jobs = operators.suspend_queued_jobs()
+        for job in queued_jobs:  # Kueue's webhook suspends the real ones.
+            admission.restore_managers(self._cluster.api, JOBS.path_of(job.item), job.item)
+        self._stand_ins.take_over(queued_jobs)  # So that we do not wait for these.
         look = self._settle(until_ready=True)
         self._stand_ins.stop_all()  # A Job that has finished gives its room back.
+        old_version.delete_expired_jobs(self._cluster, look)
         self._forget_earlier_steps(look)
 
     def _judge_new_version(self) -> None:
@@ -340,12 +373,26 @@ class CaseRun:
             lead = Finding.failure(lead, *self.verdict.waiting[:3], placement.unending_jobs(look.workloads))
         return DeployFailed(failures.describe(lead, self.verdict.failures, self.setup), fault.kinds)
 
-    def _with_cures(self, lead: str, fault: DeployFailed) -> Failed:
+    def _old_version_failure(self, fault: DeployFailed) -> Failed:
+        """One that has only run out of time may be sound, and then its upgrade must not go untested."""
+        is_only_slow = not (self._deadline.left or self.verdict.failures)
+        if is_only_slow and not self.setup.expected.assumed.has(OLD_VERSION):
+            lead = "The upgrade was not tested, because the old version was not ready in time."
+            accept = failures.advice([OLD_VERSION], "To test only the install then")
+            return Failed(f"{lead} {fault.message} Raise the input timeout. {accept}")
+        return OldVersionFailed(self._with_cures("", fault).message, self._cures(fault))
+
+    def _cures(self, fault: DeployFailed) -> list[str]:
         cures = list(fault.cures)
         if definitions.missing(self._cluster.api, fault.kinds):
             cures.append(CRDS)
-        advice = failures.immutable_cure(fault.message) if self._deploy.upgrade else ""
-        our_limit = kube_version.our_limit(fault.message, self.setup.version)
-        failure = Finding.failure(lead, fault.message, advice, our_limit, cures=cures)
+        return cures
+
+    def _with_cures(self, lead: str, fault: DeployFailed) -> Failed:
+        sentences = [lead, fault.message]
+        if self._deploy.upgrade:
+            sentences.append(failures.immutable_cure(fault.message))
+        sentences.append(kube_version.our_limit(fault.message, self.setup.version))
+        failure = Finding.failure(*sentences, cures=self._cures(fault))
         advised = failures.with_cures(failure, self.setup.expected.assumed)
         return Failed(advised.sentence, file=fault.file, line=fault.line)

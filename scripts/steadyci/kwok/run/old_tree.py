@@ -33,6 +33,7 @@ def export(ref: str, folder: str, token: str, env: Mapping[str, str], policy: Po
             checkout = git.Checkout(".", _logged_in(env, token))
             commit = _base(checkout, event) if ref == BASE else checkout.resolve(ref)
             checkout.export(commit, folder)
+            new_files = checkout.new_files(commit)
         except git.Unknown as why:
             if is_outage(why.said):
                 raise Transient(Dependency.DOWNLOAD, f"The old version could not be fetched: {why}") from None
@@ -43,7 +44,7 @@ def export(ref: str, folder: str, token: str, env: Mapping[str, str], policy: Po
                 "Check the repository out first, with `contents: read`, or name a path or a ref that exists."
             )
             raise Failed(f"Input upgrade-from is {ref!r}, and {what}, because {why}. {fix}") from None
-        return OldTree(f"{ref} ({commit[:7]})", os.path.realpath(checkout.top), folder)
+        return OldTree(f"{ref} ({commit[:7]})", os.path.realpath(checkout.top), folder, new_files)
 
     return policy.run(attempt)
 

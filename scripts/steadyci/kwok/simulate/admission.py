@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from steadyci.core.errors import Refused
 from steadyci.kwok.kube import demand, fit, selectors
 from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.nodes import ARCH_LABEL
@@ -45,13 +46,30 @@ def admit(api: Api, cloud: Cloud, items: Sequence[Object]) -> bool:
         if due == template["spec"].get("tolerations", []):
             continue
         unchanged = {"uid": uid(item), "resourceVersion": item["metadata"]["resourceVersion"]}
-        change = {"spec": {"tolerations": due}}
+        change: Object = {"spec": {"tolerations": due}}
         if is_pod:
-            api.patch(PODS.path_of(item), {"metadata": unchanged, **change})
+            path = PODS.path_of(item)
         else:
-            api.patch(DAEMONSETS.path_of(item), {"metadata": unchanged, "spec": {"template": change}})
+            path, change = DAEMONSETS.path_of(item), {"spec": {"template": change}}
+        if api.patch(path, {"metadata": unchanged, **change}):
+            restore_managers(api, path, item)
         patched = True
     return patched
+
+
+def restore_managers(api: Api, path: str, before: Object) -> None:
+    """Give the fields that we patched back to their managers, since what admission changes has no other.
+
+    Otherwise the next server-side apply would conflict with us. `before` is the object as it was.
+    """
+    managers = before["metadata"].get("managedFields") or []
+    if not any(manager.get("operation") == "Apply" for manager in managers):
+        return
+    try:
+        api.patch(path, {"metadata": {"uid": uid(before), "managedFields": managers}})
+    except Refused as error:
+        if error.status != 422:  # The name has passed to another object.
+            raise
 
 
 def admit_system_pods(api: Api, cloud: Cloud) -> None:
