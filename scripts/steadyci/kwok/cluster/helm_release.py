@@ -30,6 +30,13 @@ def not_run(secret: Object) -> Iterator[Object]:
             yield from _named_objects(hook["manifest"], hook["path"], secret["metadata"]["namespace"])
 
 
+def upgrade_hooks(secret: Object) -> Iterator[Object]:
+    """Yield the objects of the hooks that every upgrade runs."""
+    for hook in _release(secret).get("hooks") or ():
+        if {"pre-upgrade", "post-upgrade"}.intersection(hook.get("events") or ()):
+            yield from _named_objects(hook["manifest"], hook["path"], secret["metadata"]["namespace"])
+
+
 def hooks(secret: Object) -> Iterator[Object]:
     """Yield the objects of every hook."""
     for hook in _release(secret).get("hooks") or ():
