@@ -1,9 +1,25 @@
 """Builders of operators' objects, autoscalers and Kueue's queues."""
 
+import copy
+
 from tests.support.cluster import pod_spec, thing, workload
-from tests.support.workloads import template
+from tests.support.workloads import job_spec, template
 
 KUEUE = "kueue.x-k8s.io"
+
+
+def having(item, path, value):
+    """Return a copy in which the field at that dotted path has the value."""
+    changed = place = copy.deepcopy(item)
+    *above, last = path.split(".")
+    for key in above:
+        place = place.setdefault(key, {})
+    place[last] = value
+    return changed
+
+
+def marked(item, annotations):
+    return having(item, "metadata.annotations", annotations)
 
 
 def gpus(count):
@@ -34,6 +50,12 @@ def volcano(workers, **spec):
     return thing("Job", "train", "batch.volcano.sh/v1alpha1", spec={"tasks": tasks, **spec})
 
 
+def volcano_queue(count):
+    return thing(
+        "Queue", "team", "scheduling.volcano.sh/v1beta1", spec={"capability": {"nvidia.com/gpu": count}}
+    )
+
+
 def nim(count, **spec):
     return thing("NIMService", "llm", "apps.nvidia.com/v1alpha1", spec={"image": {}, **gpus(count), **spec})
 
@@ -49,7 +71,16 @@ def storm(sets, **role):
 
 
 def rollout(**spec):
-    return thing("Rollout", "web", "argoproj.io/v1alpha1", spec=spec)
+    return thing("Rollout", "web", "argoproj.io/v1alpha1", spec={"strategy": {"canary": {}}, **spec})
+
+
+def workspace(**resource):
+    preset = {"preset": {"name": "phi-4"}}
+    return thing("Workspace", "phi", "kaito.sh/v1beta1", resource=resource, inference=preset)
+
+
+def scaled_job(count, **job):
+    return thing("ScaledJob", "batch", "keda.sh/v1alpha1", spec={"jobTargetRef": job_spec(count, **job)})
 
 
 def autoscaler(floor, name="server", kind="Deployment"):
@@ -61,8 +92,8 @@ def autoscaler(floor, name="server", kind="Deployment"):
     return thing("HorizontalPodAutoscaler", name, "autoscaling/v2", spec=spec)
 
 
-def scaled_object(floor):
-    spec = {"minReplicaCount": floor, "scaleTargetRef": {"name": "server"}}
+def scaled_object(floor, **more):
+    spec = {"minReplicaCount": floor, "scaleTargetRef": {"name": "server"}, **more}
     return thing("ScaledObject", "server", "keda.sh/v1alpha1", spec=spec)
 
 

@@ -20,6 +20,15 @@ def test_the_frozen_file_opens_whole():
     assert custom.read(thing("Blueprint", "b", "example.com/v1", spec=template(1)), own).unjudged == []
 
 
+def test_the_frozen_file_refuses_nothing_and_adds_nothing():
+    stages = [{"template": template(1), "nodeSelector": {"pool": "a"}}]
+    held = custom.read(
+        thing("Sweep", "lr", "example.com/v1", spec={"stages": stages}), kinds.load(str(FROZEN))
+    )
+    assert held.refusals == []
+    assert held.sets[0].template == template(1)
+
+
 def test_ours_have_the_same_form(job):
     ours = facts.load("kinds")
     text = (ROOT / "scripts/steadyci/kwok/data/kinds.yaml").read_text().partition("# The kinds that raise")[0]
@@ -46,6 +55,10 @@ def test_ours_have_the_same_form(job):
         ("template: [template]", "", "pods[0].template is missing."),
         ("field: /trials", "minus: 1", "count[0].field is missing."),
         ("group: example.com", "apart: true", "workloads[0].group is missing."),
+        ("pods:", "upgrade: {ways: [{beside: two}]}\n    pods:", "ways[0].beside must be one of all, one"),
+        ("pods:", "upgrade: {together: true}\n    pods:", "upgrade.ways is missing."),
+        ("pods:", "refuses: [{when: [{field: a}]}]\n    pods:", "refuses[0].why is missing."),
+        ("name-from: name", "adds: [{when: [{above: 1}]}]", "when[0].field is missing."),
     ],
 )
 def test_a_mistake_is_named_before_any_cluster_starts(job, old, new, said):

@@ -8,17 +8,19 @@ import pytest
 from steadyci.gate.finding import Level
 from steadyci.kwok.workloads.kueue import Queues
 from steadyci.kwok.workloads.workload import PodSet
-from tests.support.operated import KUEUE, cluster_queue, flavor, local_queue, queued_job
+from tests.support.cluster import thing, workload
+from tests.support.operated import KUEUE, cluster_queue, flavor, having, local_queue, queued_job
 from tests.support.workloads import asking
 
 COHORT = {"cohortName": "all"}
 SPOT = {"key": "spot", "value": "true", "effect": "NoSchedule"}
 
 
-def admit(*objects, pods=(), marks=()):
+def admit(*objects, pods=(), marks=(), pod_marks=()):
     """The Job needs 16 GPUs."""
     job = queued_job(pods=pods)
     job["metadata"] |= {"namespace": "default", "annotations": dict(marks)}
+    job["spec"]["template"]["metadata"]["annotations"] = dict(pod_marks)
     return Queues([*objects, local_queue()]).admit(
         [PodSet(job, "", job["spec"]["template"], 2)], {"team": "a"}
     )
@@ -84,11 +86,75 @@ def test_it_may_borrow_or_be_admitted_in_part():
         ([], "ClusterQueue/team"),
         ([cluster_queue(gpu=16)], "ResourceFlavor/gpu"),
         ([flavor(), cluster_queue(gpu=8, spec=COHORT)], "ClusterQueue/team"),
+        ([flavor(), cluster_queue(gpu=16, spot=16)], "ResourceFlavor/spot"),
+        ([flavor(topologyName="racks"), cluster_queue(gpu=16)], "Topology/racks"),
+        ([flavor(), cluster_queue(gpu=16, spec={"admissionChecks": ["stock"]})], "AdmissionCheck/stock"),
     ],
 )
 def test_what_the_deploy_does_not_bring_is_a_doubt(objects, about):
     found = admit(*objects)
     assert (found.finding.level, found.finding.object) == (Level.DOUBT, about)
+
+
+RACKS = thing("Topology", "racks", f"{KUEUE}/v1beta2", spec={"levels": [{"nodeLabel": "rack"}]})
+ON_RACKS = flavor(topologyName="racks")
+
+
+@pytest.mark.parametrize(
+    ("objects", "asked", "said"),
+    [
+        ([flavor(), cluster_queue(gpu=16)], {"preferred": "rack"}, "has no topologyName"),
+        ([ON_RACKS, cluster_queue(gpu=16)], {"required": "block"}, "lacks the level block"),
+        ([ON_RACKS, flavor("plain"), cluster_queue(gpu=16, plain=8)], {}, "only for pods that ask"),
+        ([ON_RACKS, cluster_queue(gpu=16)], {"required": "rack"}, "placed without that rule"),
+        ([ON_RACKS, cluster_queue(gpu=16)], {"preferred": "rack"}, None),
+        ([ON_RACKS, cluster_queue(gpu=16)], {}, None),
+    ],
+)
+def test_pods_and_their_flavor_must_agree_on_topology(objects, asked, said):
+    marks = {f"{KUEUE}/podset-{how}-topology": level for how, level in asked.items()}
+    finding = admit(RACKS, *objects, pod_marks=marks).finding
+    if said is None:
+        assert finding is None
+    else:
+        assert said in finding.sentence
+
+
+def serve(queues, kind, replicas, name="server"):
+    item = having(workload(kind, name, 1), "metadata.namespace", "default")
+    return queues.admit([PodSet(item, "", item["spec"]["template"], replicas)], {})
+
+
+def default_queue(**quotas):
+    flavors = [flavor(name, nodeLabels={"pool": name}) for name in quotas]
+    return Queues([*flavors, cluster_queue(**quotas), local_queue("default")])
+
+
+def test_a_deployments_pods_fill_one_flavor_after_another_and_a_stateful_sets_share_one():
+    found = serve(default_queue(a=2, b=2), "Deployment", 3)
+    assert found.finding is None
+    assert [(pods.replicas, pods.spec["nodeSelector"]["pool"]) for pods in found.sets] == [(2, "a"), (1, "b")]
+    assert serve(default_queue(a=2, b=2), "StatefulSet", 3).finding.level is Level.FAILURE
+
+
+@pytest.mark.parametrize(
+    ("quotas", "kind", "level"),
+    [
+        ({"a": 3}, "Deployment", Level.FAILURE),
+        ({"a": 3}, "Job", Level.DOUBT),
+        ({"a": 2, "b": 1}, "Deployment", Level.DOUBT),
+    ],
+)
+def test_a_workload_that_lasts_keeps_its_quota(quotas, kind, level):
+    queues = default_queue(**quotas)
+    assert serve(queues, "Job", 2, "ends").finding is None
+    assert serve(queues, "Deployment", 2).finding is None
+    assert serve(queues, kind, 2, "second").finding.level is level
+
+
+def test_the_default_queue_leaves_the_systems_namespace_alone():
+    queues = Queues([having(local_queue("default"), "metadata.namespace", "kube-system")])
+    assert queues.queue_of(having(workload("Deployment"), "metadata.namespace", "kube-system")) == ""
 
 
 def test_no_value_in_any_field_crashes():

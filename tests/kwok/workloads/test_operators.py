@@ -8,13 +8,14 @@ from steadyci.core.clock import Clock
 from tests.support import ROOT
 from tests.support import operated as o
 from tests.support.cloud_scenarios import MONITOR, Scenario, server
-from tests.support.cluster import control_plane_programs, pod, thing, write
-from tests.support.scenarios import chart, run_all
-from tests.support.workloads import definition, job_set, template
+from tests.support.cluster import control_plane_programs, pod, results, thing, write
+from tests.support.scenarios import chart, hook, run_all
+from tests.support.workloads import definition, job_set, ray, template
 
 H100 = "eks/h100"
 CHANNEL = {"resourceClaims": [{"name": "channel", "resourceClaimTemplateName": "channel"}]}
 ELSEWHERE = {"node.kubernetes.io/instance-type": "g5.xlarge"}
+HERE = {"node.kubernetes.io/instance-type": "p5.48xlarge"}
 REFERENCE = {"kind": "Deployment", "name": "server"}
 
 
@@ -56,6 +57,10 @@ PASSING = {
             o.queued_job("b", 4, suspend=True),
             o.queued(job_set(8, replicas=4)),
         ],
+    ),
+    "queued-server": Scenario(H100, [*o.queues(3, nodeLabels=HERE), o.queued(server(1, 3))]),
+    "workspace": Scenario(
+        H100, [o.workspace(instanceType="p5.48xlarge", count=4)], ("4 pods", "its preset"), ("Workspace/phi",)
     ),
     "queue-unknown": Scenario(
         H100, [o.queued_job(suspend=True)], ("its LocalQueue team",), ("LocalQueue/team",)
@@ -105,6 +110,33 @@ FAILING = {
         [*o.queues(32, nodeLabels=ELSEWHERE), o.queued_job()],
         ("Job default/train has 0 of 2", "g5.xlarge"),
     ),
+    "server-flavor": Scenario(
+        H100,
+        [*o.queues(32, nodeLabels=ELSEWHERE), o.queued(server(1))],
+        ("Deployment default/server has 0 of 1", "g5.xlarge"),
+    ),
+    "server-quota": Scenario(
+        H100, [*o.queues(2), o.local_queue("default"), server(1), o.autoscaler(3)], ("it needs 3 at once",)
+    ),
+    "workspace": Scenario(H100, [o.workspace(instanceType="p5.48xlarge", count=5)], ("has 4 of 5",)),
+    "refused": Scenario(H100, [o.knative(1, min=3, max=2)], ("above its max-scale", "assume: Service/chat`")),
+    "volcano-queue": Scenario(
+        H100, [o.volcano(2, queue="team"), o.volcano_queue(8)], ("wait for ever in the Queue team",)
+    ),
+    "from-zero": Scenario(
+        H100,
+        [server(name="small"), server(9, 0), o.scaled_object(0)],
+        ("fits no node", "raises it from zero", "assume: Deployment/server`"),
+    ),
+    "rollout-from-zero": Scenario(
+        H100,
+        [
+            server(),
+            o.rollout(replicas=0, template=template(9)),
+            o.scaled_object(0, scaleTargetRef={"kind": "Rollout", "name": "web"}),
+        ],
+        ("Rollout default/web has a pod template that fits no node",),
+    ),
     "queued-beside": Scenario(H100, [*o.queues(32), o.queued_job(width=4), server(1)], ("has 3 of 4",)),
     "scheduler-typo": Scenario(
         H100, [server(schedulerName="volcan")], ("Did you mean 'volcano'?", "Scheduler/volcan`")
@@ -126,6 +158,22 @@ def test_what_fits_passes_with_its_doubts(job, tmp_path, subtests):
 
 def test_what_does_not_fails(job, tmp_path, subtests):
     run_all(job, tmp_path, subtests, FAILING, "failed", assume=ASSUME, settle=0.5)
+
+
+@pytest.mark.parametrize(("event", "code"), [("post-upgrade", 1), ("pre-delete", 0)])
+def test_a_hook_that_fits_no_node_fails_if_an_upgrade_runs_it(job, event, code):
+    chart("app", server(), hook(pod("migrate", 9), event))
+    result = job("kwok-test", hardware=H100, chart="app")
+    assert result.code == code
+    assert "Pod app/migrate has a pod template that fits no node" in str(results("kwok-results"))
+
+
+def test_an_operators_upgrade_is_compared_with_its_old_version(job):
+    write("old.yaml", ray("RayService", 8, replicas=3))
+    write("new.yaml", ray("RayService", 4, replicas=3))
+    result = job("kwok-test", hardware=H100, manifests="new.yaml", upgrade_from="old.yaml", assume="crds")
+    assert result.code == 1
+    assert "Keep room for a second cluster" in results("kwok-results").popitem()[1]["reason"]
 
 
 def test_what_comes_before_takes_its_room_and_brings_its_definitions_but_is_not_judged(

@@ -48,6 +48,7 @@ class StandIns:
         self._namespace = namespace
         self._setup = setup
         self.workloads: list[Workload] = []
+        self.old_versions: dict[str, Workload] = {}  # The custom resources before an upgrade, by their ids.
 
     def take_over(self, workloads: Sequence[Workload]) -> None:
         """These take the place of any earlier ones. Those that last get their pods at once."""

@@ -1,17 +1,18 @@
-"""Doubts about what no placed pod proves: objects that pods need, custom resources and idle templates."""
+"""What no placed pod proves: objects that pods need, custom resources, idle templates and rollouts."""
 
 from collections.abc import Iterator, Sequence
 
 from steadyci.core.text import did_you_mean
 from steadyci.gate.finding import Finding
 from steadyci.kwok.assumed import SCHEDULER
-from steadyci.kwok.kube import demand, errors, nodes
+from steadyci.kwok.kube import devices, errors
 from steadyci.kwok.kube.fit import Fit
-from steadyci.kwok.kube.nodes import name_of
 from steadyci.kwok.kube.objects import Object, owners
 from steadyci.kwok.model import DEFAULT_SCHEDULER, CaseSetup
-from steadyci.kwok.verdict import obstacles, seating
-from steadyci.kwok.workloads.workload import Maker, Trial, Workload, pod_sets
+from steadyci.kwok.verdict import obstacles, totals
+from steadyci.kwok.verdict.totals import Pods
+from steadyci.kwok.workloads import kueue
+from steadyci.kwok.workloads.workload import Maker, Overlap, PodSet, Trial, Workload, pod_sets
 
 
 def missing_objects(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:
@@ -46,12 +47,30 @@ def _has_entry(stored: Object, key: str) -> bool:
 
 
 def idle_templates(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:
-    """A template that has no pod now is judged by whether one pod would fit on an empty node."""
+    """A template that has no pod now is judged by whether one pod would fit on an empty node.
+
+    If not, it fails when something will surely make a pod of it, and is otherwise a doubt.
+    """
     for workload in workloads:
         for trial in workload.trials:
-            if trouble := _trouble(trial, setup):
-                said = f"{trial.pod_set} has a pod template {trouble.sentence}"
-                yield Finding.doubt(workload.reference, said, trouble.cures)
+            said = f"{trial.pod_set} has a pod template"
+            trouble = _trouble(trial, setup)
+            is_over_quota = "exceeded quota" in trial.refusal  # Other pods may have ended by then.
+            if trouble and trial.pod_set.due and not is_over_quota:
+                failure = Finding.failure(said, trouble, trial.pod_set.due)
+                yield from _unless_assumed(failure, workload, "it never runs on this cluster", setup)
+            elif trouble:
+                yield Finding.doubt(workload.reference, f"{said} {trouble.sentence}", trouble.cures)
+            elif trial.spec.get("resourceClaims"):
+                yield Finding.doubt(workload.reference, f"{said} whose resourceClaims were not judged.")
+
+
+def _unless_assumed(
+    failure: Finding, workload: Workload, exception: str, setup: CaseSetup
+) -> Iterator[Finding]:
+    if not setup.expected.assumed.has(workload.reference):
+        accept = f"If {exception}, add `assume: {workload.reference}`."
+        yield Finding.failure(failure, accept, about=workload.reference)
 
 
 def _trouble(trial: Trial, setup: CaseSetup) -> Finding | None:
@@ -62,8 +81,6 @@ def _trouble(trial: Trial, setup: CaseSetup) -> Finding | None:
     if not any(Fit(spec, node).holds for node in setup.possible_nodes(spec)):
         why = obstacles.explain(spec, setup.pools)
         return Finding.failure("that fits no node.", why, setup.our_choice(spec))
-    if spec.get("resourceClaims"):
-        return Finding.failure("whose resourceClaims were not judged.")
     return None
 
 
@@ -97,19 +114,59 @@ def other_schedulers(workloads: Sequence[Workload], setup: CaseSetup) -> Iterato
 
 
 def stalling_rollouts(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:
-    """An upgraded resource's operator starts a new pod first, and no GPU is left for it."""
-    lasting = [workload for workload in workloads if workload.lasts]
-    changed = [w for w in lasting if w.surges and w.item["metadata"].get("generation", 1) > 1]
-    if not changed:
-        return
-    free = {name_of(node): nodes.gpus(node) for node in setup.nodes}
-    for seat in seating.seats(lasting, setup.pools):
-        free[name_of(seat.node)] -= demand.gpus(seat.pod["spec"])
-    for workload in changed:
-        for seat in seating.seats([workload], setup.pools):
-            spec = seat.pod["spec"]
-            spare = [free[name_of(node)] for node in setup.nodes if Fit(spec, node).holds]
-            if not seat.pool.grows and max([0, *spare]) < demand.gpus(spec):
-                said = f"{workload} changed, and no GPU is left for a new pod beside the old ones."
+    """An upgraded resource's operator starts new pods first, and the pools can never hold those too.
+
+    That is sure only if it is so without the pods that may end, or that another operator may scale away.
+    """
+    for workload in workloads:
+        if not workload.overlaps:
+            continue
+        others = [other for other in (*workloads, *setup.background) if other.lasts and other is not workload]
+        staying = [other for other in others if _stays(other)]
+        for overlap in workload.overlaps:
+            if overlap.rollout.is_sure and (resource := _lacking(workload, overlap, staying, setup)):
+                said = f"{_no_room(workload, overlap, resource)} So the rollout waits for ever."
+                failure = Finding.failure(said, overlap.rollout.cure)
+                yield from _unless_assumed(failure, workload, "its old pods are stopped first", setup)
+                break
+            if resource := _lacking(workload, overlap, others, setup):
                 rest = "Unless its operator stops one first, the rollout stalls."
-                yield Finding.doubt(workload.reference, f"{said} {rest}")
+                yield Finding.doubt(workload.reference, f"{_no_room(workload, overlap, resource)} {rest}")
+
+
+def _stays(workload: Workload) -> bool:
+    ends = workload.item["kind"] == "Pod" or kueue.is_batch(workload.item)
+    return workload.maker is Maker.KUBERNETES and not ends
+
+
+def _lacking(workload: Workload, overlap: Overlap, others: Sequence[Workload], setup: CaseSetup) -> str:
+    """Return the resource of which too little is there. Old pods that never all fitted prove nothing."""
+    replaced = {pod_set.name for pod_set in overlap.new}
+    unchanged = [pod_set for pod_set in workload.sets if pod_set.name not in replaced]
+    neighbours = []
+    for pod_set in (*unchanged, *pod_sets(others)):
+        if pod_set.pods and not pod_set.is_daemon:
+            neighbours.append(Pods(pod_set.pods[0]["spec"], len(pod_set.pods)))
+    if _scarce(overlap.old, [], setup):
+        return ""
+    return _scarce(overlap.new, [*_as_pods(overlap.old), *neighbours], setup)
+
+
+def _scarce(sets: Sequence[PodSet], others: Sequence[Pods], setup: CaseSetup) -> str:
+    wanted = _as_pods(sets)
+    for index, pods in enumerate(wanted):
+        siblings = wanted[:index] + wanted[index + 1 :]
+        if resource := totals.scarce_resource(pods, [*siblings, *others], setup.pools):
+            return resource
+    return ""
+
+
+def _as_pods(sets: Sequence[PodSet]) -> list[Pods]:
+    return [Pods(pod_set.spec, pod_set.replicas) for pod_set in sets if pod_set.replicas]
+
+
+def _no_room(workload: Workload, overlap: Overlap, resource: str) -> str:
+    what = "GPU" if devices.is_gpu(resource) else resource
+    if overlap.rollout.beside == "all":
+        return f"{workload} changed, and no {what} is left for all its new pods to start beside the old ones."
+    return f"{workload} changed, and no {what} is left for a new pod beside the old ones."

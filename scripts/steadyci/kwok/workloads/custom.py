@@ -9,6 +9,7 @@ from typing import Any
 
 from steadyci.kwok.kube import devices, quantities
 from steadyci.kwok.kube.objects import Object, as_name, lookup
+from steadyci.kwok.workloads import additions, conditions, upgrades
 from steadyci.kwok.workloads.kinds import HOW_TO_DESCRIBE, Kinds
 from steadyci.kwok.workloads.parts import PartReader, is_pod_spec, listed
 from steadyci.kwok.workloads.workload import Maker, PodSet, Workload
@@ -51,14 +52,15 @@ def with_borrowed_template(item: Object, controllers: Iterable[Object], kinds: K
 def _read_described(workload: Workload, kind: Object) -> None:
     item = workload.item
     workload.lasts = not kind.get("apart", False)
-    workload.surges = kind.get("surges", False)
-    reader = PartReader(item, kind["kinds"][item["kind"]], known=re.findall(r"\w+", str(kind)))
+    known = [*re.findall(r"\w+", str(kind)), *re.findall(r"\[([\w./-]+)\]", str(kind))]
+    reader = PartReader(item, kind["kinds"][item["kind"]], known)
     workload.unjudged += _unknown(reader, reader.start, kind)
+    workload.unjudged += conditions.reasons(reader, kind.get("doubts", ()))
+    workload.refusals += conditions.reasons(reader, kind.get("refuses", ()))
     for described in kind.get("pods", ()):
         for key, part in reader.parts(described.get("at", "")):
             if "if" not in described or reader.get(part, described["if"]):
-                labels = kind.get("labels", {}) | described.get("labels", {})
-                _read_part(workload, reader, part, {"name": key, **described, "labels": labels})
+                _read_part(workload, reader, kind, described, key, part)
     if least := reader.number(reader.start, kind.get("must-fit"), 0):
         _cut_to(least, workload.sets)
     slips = [f"It has the field {slip}, where its kind has {key}" for slip, key in reader.slips.items()]
@@ -68,19 +70,37 @@ def _read_described(workload: Workload, kind: Object) -> None:
     _search(workload, item, "", reader.used)
 
 
-def _read_part(workload: Workload, reader: PartReader, part: Any, described: Object) -> None:
-    name = str(reader.get(part, described.get("name-from", [])) or described["name"])
+def _read_part(
+    workload: Workload, reader: PartReader, kind: Object, described: Object, key: str, part: Any
+) -> None:
+    """`key` is the key or the index that a `*` stood for."""
+    name = str(reader.get(part, described.get("name-from", [])) or described.get("name", key))
     workload.unjudged += _unknown(reader, part, described)
+    if kind.get("closed"):
+        for path in reader.misplaced(part, described):
+            where = f"{path} in {name}" if name else path
+            workload.refusals.append(
+                f"It has {where}, where its kind has no such field, so that is refused or dropped. "
+                "Move it into the spec of the pod template"
+            )
     template = reader.template(part, described)
     if not template:
         workload.unjudged.append(f"It sets no {_source(described)}, so the size of its pods is unknown")
         return
-    labels = _labels(described["labels"], workload.item, name)
-    pod_set = PodSet(workload.item, name, template, reader.count(part, described), labels)
+    completed = additions.complete(reader, part, described, template)
+    workload.refusals += completed.refusals
+    labels = _labels(kind.get("labels", {}) | described.get("labels", {}), workload.item, name)
+    pod_set = PodSet(workload.item, name, completed.template, reader.count(part, described), labels)
+    pod_set.rollout = upgrades.rollout(reader, part, described.get("at", "") + key, kind)
+    if "must-fit" in described and not reader.number(reader.start, kind.get("must-fit"), 0):
+        least = reader.number(part, described["must-fit"], pod_set.replicas)
+        pod_set.replicas = min(pod_set.replicas, max(1, least))
     if pod_set.replicas:
         workload.sets.append(pod_set)
-    else:
-        workload.idle.append(pod_set)
+        return
+    if "wakes" in described and conditions.all_hold(reader, part, described["wakes"]):
+        pod_set.due = "Its operator raises it from zero."
+    workload.idle.append(pod_set)
 
 
 def _read_undescribed(workload: Workload) -> None:

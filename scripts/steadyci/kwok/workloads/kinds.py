@@ -1,5 +1,6 @@
 """Descriptions of the kinds that make pods: ours, and those in a user's kinds file, a stored format."""
 
+import json
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,19 +22,55 @@ _FACTOR = {
     **dict.fromkeys(("default", "minus"), (int,)),
     "field": _PATHS,
 }
+_CONDITION = {
+    **dict.fromkeys(("above", "at-least"), _NUMBER),
+    **dict.fromkeys(("absent", "filled"), (bool,)),
+    "field": _PATHS,
+    "default": (str, int),
+    "is": (list,),
+    "summed-over": (str,),
+}
+_RULE = {"at": (str,), "when": _CONDITION, "why": (str,)}
+_ADDITION = {
+    **dict.fromkeys(("requests", "limits", "sidecar", "selector", "gpu-selector", "inherits"), (dict,)),
+    "when": _CONDITION,
+    "fields": (dict,),
+    "gpus": _NUMBER,
+    "env": (list,),
+    "unsure": (bool,),
+}
+_WAY = {
+    **dict.fromkeys(("beside", "cure", "default-surge", "default-unavailable"), (str,)),
+    **dict.fromkeys(("surge", "unavailable"), _PATHS),
+    "when": _CONDITION,
+    "unsure": (bool,),
+}
+_UPGRADE = {"watches": (list,), "ignores": (list,), "groups": _PATHS, "together": (bool,), "ways": _WAY}
+_BESIDE = ("all", "one", "nothing", "refused")
 _SET = {
     **dict.fromkeys(("at", "name", "name-from", "if", "unless", "placement", "resources"), (str,)),
     **dict.fromkeys(("template", "pod", "container"), _PATHS),
     **dict.fromkeys(("labels", "unknown", "default-requests"), (dict,)),
     "count": _FACTOR,
+    "must-fit": (str,),
+    "passes": (bool,),
+    "adds": _ADDITION,
+    "wakes": _CONDITION,
 }
 _WORKLOAD = {
     **dict.fromkeys(("group", "must-fit", "template-from"), (str,)),
-    **dict.fromkeys(("kinds", "labels", "unknown"), (dict,)),
-    **dict.fromkeys(("apart", "surges"), (bool,)),
+    **dict.fromkeys(("kinds", "labels", "unknown", "upgrade"), (dict,)),
+    **dict.fromkeys(("apart", "surges", "closed"), (bool,)),
+    **dict.fromkeys(("refuses", "doubts"), _RULE),
     "pods": _SET,
 }
 _FILE = {"version": (int,), "workloads": _WORKLOAD, "not-workloads": (list,)}
+_REQUIRED = (
+    (_CONDITION, "field", "Name the field that the condition is about."),
+    (_RULE, "when", "List the conditions under which the rule applies."),
+    (_RULE, "why", "Say in a sentence what is wrong."),
+    (_UPGRADE, "ways", "Add it, as in `ways: [{beside: one}]`."),
+)
 _TYPE_NAMES = {str: "text", list: "a list", dict: "a mapping", int: "a whole number", bool: "true or false"}
 
 
@@ -103,10 +140,32 @@ def _check_field(
     if isinstance(form, dict):
         for entry in fields.sections(key):
             _check(entry, form, faults)
+            _check_required(entry, form, faults)
+    elif key == "upgrade":
+        _check(fields.section(key), _UPGRADE, faults)
+        _check_required(fields.section(key), _UPGRADE, faults)
+    elif key == "fields":
+        _check_pod_fields(fields, key)
     elif isinstance(value, list):
         fields.texts(key)
     elif isinstance(value, dict) and not all(isinstance(text, str) for text in (*value, *value.values())):
         raise fields.fault(key, "must hold only text. Put each value in quotes.")
+
+
+def _check_pod_fields(fields: Fields, key: str) -> None:
+    """They are sent to the API server, and YAML has values that JSON lacks."""
+    try:
+        json.dumps(fields.data[key])
+    except (TypeError, ValueError):
+        raise fields.fault(key, "holds a value that no pod can have. Put dates in quotes.") from None
+
+
+def _check_required(entry: Fields, form: dict[str, Any], faults: FaultList) -> None:
+    for known_form, key, hint in _REQUIRED:
+        if form is known_form and not entry.data.get(key):
+            faults.add(entry.fault(key, f"is missing. {hint}"))
+    if form is _WAY and entry.data.get("beside") not in _BESIDE:
+        faults.add(entry.fault("beside", f"must be one of {', '.join(_BESIDE)}."))
 
 
 def _check_whole(entry: Fields, faults: FaultList) -> None:

@@ -12,6 +12,19 @@ from steadyci.kwok.kube.references import Reference
 _OBSTACLES_KEPT = 3
 
 
+class Rollout(NamedTuple):
+    """How an operator replaces some pods. `beside` says how many new ones start beside the old ones."""
+
+    unit: str  # The sets that have the same one are replaced together.
+    watched: object  # The pods are replaced when this changes.
+    beside: str
+    groups: int  # The pods are replaced in this many groups, or one by one if it is 0.
+    surge: str  # This and the next are a number of groups, or a percentage.
+    unavailable: str
+    is_sure: bool  # If not, it depends on how the operator is set up.
+    cure: str
+
+
 @dataclass
 class PodSet:
     """Identical pods of `owner`. `name` tells the set from the owner's others, if it has any."""
@@ -28,6 +41,8 @@ class PodSet:
     obstacles: list[Finding] = field(
         default_factory=list
     )  # In its way, though the scheduler does not say so.
+    rollout: Rollout | None = None
+    due: str = ""  # If it is idle and will surely become pods, a sentence on what makes them.
 
     @property
     def spec(self) -> Object:
@@ -79,6 +94,14 @@ class Trial(NamedTuple):
     refusal: str = ""
 
 
+class Overlap(NamedTuple):
+    """Old and new pods that must exist at once during an upgrade."""
+
+    old: Sequence[PodSet]
+    new: Sequence[PodSet]
+    rollout: Rollout
+
+
 class Maker(Enum):
     """What makes a workload's pods."""
 
@@ -102,7 +125,8 @@ class Workload:
     idle: list[PodSet] = field(default_factory=list)  # Templates that may become pods some day.
     unjudged: list[str] = field(default_factory=list)  # Sentences on what else in it may make pods.
     is_known_kind: bool = True
-    surges: bool = False  # After a change, its operator starts a new pod before it stops an old one.
+    refusals: list[str] = field(default_factory=list)  # Sentences on why its operator would not run it.
+    overlaps: list[Overlap] = field(default_factory=list)  # Their specs are as the API server admits them.
 
     # What it needs. These are read once its pods are placed.
     needs: list[Need] = field(default_factory=list)
