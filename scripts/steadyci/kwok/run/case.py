@@ -208,6 +208,7 @@ class CaseRun:
         self._apply(step)
         operators = self._operators()
         operators.raise_to_floors()
+        operators.remember_as_old()
         queued_jobs = operators.suspend_queued_jobs()
         for job in queued_jobs:  # Kueue's webhook suspends the real ones.
             admission.restore_managers(self._cluster.api, JOBS.path_of(job.item), job.item)
