@@ -15,7 +15,7 @@ class Pods(NamedTuple):
     number: int
 
 
-class Place(NamedTuple):
+class PoolPosition(NamedTuple):
     """A node of a fixed pool, or a type of a pool that grows, by their positions."""
 
     pool: int
@@ -45,18 +45,18 @@ def scarce_resource(wanted: Pods, others: Sequence[Pods], pools: Sequence[NodePo
     return ""
 
 
-def _places(spec: Object, pools: Sequence[NodePool]) -> set[Place]:
+def _places(spec: Object, pools: Sequence[NodePool]) -> set[PoolPosition]:
     found = set()
     for index, pool in enumerate(pools):
         if pool.grows:
             suiting = [at for at in pool.suiting(spec) if not Fit(spec, pool.types[at].node).scarce_resources]
         else:
             suiting = [at for at, node in enumerate(pool.nodes) if Fit(spec, node).holds]
-        found |= {Place(index, at) for at in suiting}
+        found |= {PoolPosition(index, at) for at in suiting}
     return found
 
 
-def _supply(resource: str, portion: int, places: set[Place], pools: Sequence[NodePool]) -> float:
+def _supply(resource: str, portion: int, places: set[PoolPosition], pools: Sequence[NodePool]) -> float:
     total: float = 0
     for index, pool in enumerate(pools):
         positions = [place.position for place in places if place.pool == index]
