@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from steadyci.core.clock import Clock
-from steadyci.kwok.deploy import helm_install
 from steadyci.kwok.deploy.command import ProgramStep
+from steadyci.kwok.deploy.helm import install
 from steadyci.kwok.kube.objects import DEFINITIONS, condition
 from steadyci.kwok.run import case
 from tests.support import needs
@@ -274,7 +274,7 @@ def test_a_chart_gets_its_namespace_as_from_helm(job, namespace, more, code, sai
 
 
 def test_helm_never_waits_for_us_to_finish_its_hook(job, monkeypatch):
-    monkeypatch.setattr(helm_install, "_PATIENCE", 3600)
+    monkeypatch.setattr(install, "_PATIENCE", 3600)
     migrate = workload("Job", "migrate")
     migrate["metadata"]["annotations"] = {"helm.sh/hook": "pre-install"}
     write("chart/Chart.yaml", {"apiVersion": "v2", "name": "app", "version": "1.0.0"})

@@ -8,7 +8,7 @@ import pytest
 from steadyci.core.clock import Clock, Deadline
 from steadyci.core.retry import Policy
 from steadyci.kwok import chart
-from steadyci.kwok.deploy import helm_errors, helm_set, rendered
+from steadyci.kwok.deploy.helm import refusals, rendered, set_values
 from steadyci.kwok.run import old_tree
 from tests.support.cluster import write
 from tests.support.git import commit
@@ -64,7 +64,7 @@ def test_only_what_decides_an_image_differs_in_the_old_version(lines, template, 
             text = text.replace(f"<{key}>", value)
         return text and f"---\n# Source: app/templates/a.yaml\n{text}\n"
 
-    assert helm_set.earlier_images(lines, render) == earlier
+    assert set_values.earlier_images(lines, render) == earlier
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_only_what_decides_an_image_differs_in_the_old_version(lines, template, 
     ],
 )
 def test_client_side_apply_is_offered_only_where_it_helps(said, is_cured):
-    assert helm_errors.is_only_server_side(said, "upgrade") == is_cured
+    assert refusals.is_only_server_side(said, "upgrade") == is_cured
 
 
 @pytest.mark.parametrize(

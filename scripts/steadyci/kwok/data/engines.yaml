@@ -94,8 +94,9 @@ operators:
   # These may add ports, volumes and containers too, and run a container's command as it is written.
   # Unconfirmed. KubeRay is not among them: it joins the words and gives them to a shell
   # (ray-project/kuberay ray-operator/controllers/ray/common/pod.go).
-  # Nor is a kind whose template kinds.yaml pieces together, as KServe's, since that leaves the commands out.
-  keep-command: [kubeflow.org/PyTorchJob, batch.volcano.sh/Job, orchestration.aibrix.ai/StormService]
+  # Nor is a kind whose operator adds to the command line, as those of LLMInferenceService, NIM and Dynamo do.
+  keep-command: [kubeflow.org/PyTorchJob, batch.volcano.sh/Job, orchestration.aibrix.ai/StormService,
+    serving.knative.dev/Service, serving.kserve.io/InferenceService]
 
 # The paths that a node's image or its drivers bring. Unconfirmed for any one image.
 node-paths:

@@ -10,7 +10,7 @@ from steadyci.core import files, secrets
 from steadyci.core.errors import Failed, Refused
 from steadyci.kwok.cluster import helm_release
 from steadyci.kwok.cluster.cluster import Cluster
-from steadyci.kwok.deploy import helm_set
+from steadyci.kwok.deploy.helm import set_values
 from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.objects import SECRETS, Object, as_mapping, lookup
 
@@ -47,7 +47,7 @@ def in_values_file(path: str) -> Iterator[str]:
 
 def in_settings(lines: Iterable[str]) -> Iterator[str]:
     for line in lines:
-        for key, value in helm_set.pairs(line):
+        for key, value in set_values.pairs(line):
             yield from _as_yaml_quotes_them(secrets.in_values(value, key))
 
 

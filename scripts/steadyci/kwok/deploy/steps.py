@@ -12,11 +12,12 @@ from steadyci.core.text import join_some
 from steadyci.kwok import chart as charts
 from steadyci.kwok import paths
 from steadyci.kwok.cluster import programs
-from steadyci.kwok.deploy import command, helm_set, manifest_upgrade, manifests
+from steadyci.kwok.deploy import command, manifest_upgrade, manifests
 from steadyci.kwok.deploy.applier import Manifest
 from steadyci.kwok.deploy.deployer import Deploy, Deployer, Upgrade
-from steadyci.kwok.deploy.helm import Chart
-from steadyci.kwok.deploy.helm_install import Helm, Release
+from steadyci.kwok.deploy.helm import set_values
+from steadyci.kwok.deploy.helm.install import Helm, Release
+from steadyci.kwok.deploy.helm.loading import Chart
 from steadyci.kwok.deploy.kube_version import VersionCheck
 from steadyci.kwok.deploy.manifest_upgrade import ManifestUpgrade
 from steadyci.kwok.deploy.manifests import Manifests
@@ -55,7 +56,7 @@ class DeploySettings(NamedTuple):
         for name, given in (("base-values", self.base_values), ("set", self.settings)):
             if given and not self.chart:
                 raise Failed(f"Input {name} is for a chart. Set chart too, or leave {name} out.")
-        helm_set.check(self.settings)
+        set_values.check(self.settings)
         if self.upgrade_from and self.script:
             raise Failed("Input upgrade-from is for chart or manifests. With run, upgrade in your script.")
         if others and not (self.script or any("{deployer}" in path for path in self.manifests)):
@@ -164,7 +165,7 @@ class Steps:
             raise Failed(f"Input upgrade-from is {old!r}, which is no chart. With chart, it must be one.")
 
         # With one image in both versions no pod would be replaced, whatever the real upgrade does.
-        images = helm_set.earlier_images(
+        images = set_values.earlier_images(
             release.settings, lambda lines: self._helm.render(old_chart, old_release._replace(settings=lines))
         )
         earlier = [f"{key}={value}" for key, value in images.items()]

@@ -16,11 +16,12 @@ from steadyci.kwok.assumed import CLIENT_SIDE_APPLY, CRDS
 from steadyci.kwok.cluster import own_nodes
 from steadyci.kwok.cluster.cluster import Cluster
 from steadyci.kwok.cluster.control_plane import START_LIMIT
-from steadyci.kwok.deploy import definitions, helm_install, kube_version
+from steadyci.kwok.deploy import definitions, kube_version
 from steadyci.kwok.deploy.applier import Applier
 from steadyci.kwok.deploy.command import CommandFailed
 from steadyci.kwok.deploy.definitions import Assuming
 from steadyci.kwok.deploy.deployer import OLD_VERSION, Deploy, Deployer, Target
+from steadyci.kwok.deploy.helm import install
 from steadyci.kwok.kube.objects import JOBS
 from steadyci.kwok.model import CaseSetup, DeployFailed
 from steadyci.kwok.run import deploy_objects, network, old_version
@@ -59,6 +60,21 @@ class CaseOutcome(NamedTuple):
     verdict: Verdict
 
 
+class Attempt:
+    """What one try deploys, and on what. `supplied` is what the old version needs of `assume` besides."""
+
+    def __init__(self, setup: CaseSetup, deploy: Deploy, supplied: Sequence[str] = ()) -> None:
+        if supplied:
+            setup = old_version.supplying(setup, supplied)
+        if setup.expected.assumed.has(CLIENT_SIDE_APPLY):
+            deploy = deploy.wrapped(install.applying_client_side)
+        if setup.expected.assumed.has(CRDS):
+            deploy = deploy.wrapped(lambda step: Assuming(step, setup.expected.kinds))
+        self.setup = setup
+        self.deploy = deploy
+        self.supplied = supplied
+
+
 @contextlib.contextmanager
 def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseOutcome]:
     """Give the case's outcome while its objects are still in the cluster.
@@ -66,11 +82,10 @@ def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseO
     Each try starts on an empty cluster, with the whole of the input `timeout`.
     """
     report = cluster.settings.report
-    supplied: list[str] = []  # What the old version needs of `assume`, beyond what the user gave.
-    tried_setup, tried_deploy = setup, _as_assumed(deploy, setup)
+    attempt = Attempt(setup, deploy)
     while True:
-        with cluster.use(tried_setup.nodes, deploy.kind, tried_setup.cloud):
-            run = CaseRun(cluster, tried_setup, tried_deploy)
+        with cluster.use(attempt.setup.nodes, deploy.kind, attempt.setup.cloud):
+            run = CaseRun(cluster, attempt.setup, attempt.deploy)
             fault = None
             try:
                 run.test()
@@ -78,35 +93,25 @@ def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseO
                 report.info(f"Deploying again, with assumed definitions of {kinds}.")
                 continue
             except OldVersionFailed as broken:
-                if lacking := old_version.can_be_supplied(broken.cures, tried_setup):
+                if lacking := old_version.can_be_supplied(broken.cures, attempt.setup):
                     report.info(f"Deploying again, with {join_some(lacking)} assumed for the old version.")
-                    supplied += lacking
-                    tried_setup = old_version.supplying(setup, supplied)
-                    tried_deploy = _as_assumed(deploy, tried_setup)
+                    attempt = Attempt(setup, deploy, [*attempt.supplied, *lacking])
                     continue
                 # The change may be the fix, which must be able to merge. So this is only a doubt, and
                 # `assume: Upgrade/old-version` accepts it even under `strict`.
                 report.info("The old version is broken, so the new one is installed alone.")
-                alone = deploy.without_upgrade(f"The old version is itself broken: {broken.message}")
-                supplied, tried_setup, tried_deploy = [], setup, _as_assumed(alone, setup)
+                attempt = Attempt(
+                    setup, deploy.without_upgrade(f"The old version is itself broken: {broken.message}")
+                )
                 continue
             except Failed as failed:
                 fault = failed
-            if supplied and (next_try := old_version.install_after(deploy, supplied, fault, run.verdict)):
+            if alone := old_version.install_after(deploy, attempt.supplied, fault, run.verdict):
                 report.info("Installing the new version alone, with only what the input assume gives.")
-                supplied, tried_setup, tried_deploy = [], setup, _as_assumed(next_try, setup)
+                attempt = Attempt(setup, alone)
                 continue
             yield CaseOutcome(fault, run.verdict)
             return
-
-
-def _as_assumed(deploy: Deploy, setup: CaseSetup) -> Deploy:
-    expected = setup.expected
-    if expected.assumed.has(CLIENT_SIDE_APPLY):
-        deploy = deploy.wrapped(helm_install.applying_client_side)
-    if expected.assumed.has(CRDS):
-        deploy = deploy.wrapped(lambda step: Assuming(step, expected.kinds))
-    return deploy
 
 
 class CaseRun:

@@ -40,10 +40,12 @@ def supplying(setup: CaseSetup, items: Sequence[str]) -> CaseSetup:
 def install_after(
     deploy: Deploy, supplied: Sequence[str], fault: Failed | None, verdict: Verdict
 ) -> Deploy | None:
-    """Return the install that follows an upgrade for which we `supplied` something, or None if it has failed.
+    """Return the install that must follow an upgrade for which we `supplied` something, if one must.
 
     The new version must not pass on what only the old one was given.
     """
+    if not supplied:
+        return None
     if not fault:
         said = f"The upgrade was tested with `assume: {', '.join(supplied)}`, which the old version needs."
         findings = [*deploy.findings, *verdict.doubts, Finding.note(OLD_VERSION, said)]

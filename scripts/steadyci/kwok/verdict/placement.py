@@ -165,5 +165,5 @@ def _surge_cure(pod_set: PodSet, setup: CaseSetup) -> str:
             return ""
     return (
         "The old pods keep their room until a new one is ready, so the rollout waits for ever. Set "
-        "maxSurge: 0 with maxUnavailable: 1, use the strategy Recreate, or keep room for one more pod."
+        "maxSurge: 0 with maxUnavailable: 1, or keep room for one more pod."
     )

@@ -12,12 +12,13 @@ from steadyci.gate.finding import Finding
 from steadyci.kwok.assumed import CLIENT_SIDE_APPLY
 from steadyci.kwok.cluster import helm_release
 from steadyci.kwok.cluster.cluster import Cluster
-from steadyci.kwok.deploy import helm_errors, manifests, rendered, secret_values
+from steadyci.kwok.deploy import manifests, secret_values
 from steadyci.kwok.deploy.applier import NOT_OURS, Manifest
 from steadyci.kwok.deploy.command import CommandFailed, ProgramStep
 from steadyci.kwok.deploy.deployer import Deployer, Target
-from steadyci.kwok.deploy.helm import Chart
-from steadyci.kwok.deploy.rendered import Rendered
+from steadyci.kwok.deploy.helm import refusals, rendered
+from steadyci.kwok.deploy.helm.loading import Chart
+from steadyci.kwok.deploy.helm.rendered import Rendered
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube.objects import (
     JOBS,
@@ -154,12 +155,12 @@ class HelmStep(NamedTuple):
 
     def _explain(self, fault: CommandFailed, target: Target) -> None:
         said = fault.message
-        sentences = list(helm_errors.advice(said, self.verb, target.cluster.private))
-        if helm_errors.lies_in_a_template(said):
+        sentences = list(refusals.advice(said, self.verb, target.cluster.private))
+        if refusals.lies_in_a_template(said):
             # Helm records no release if it does not know one of the kinds.
             templates = self._recorded(target, "failed", all_hooks=True) or rendered.split(self.render())
-            sentences += list(helm_errors.templates_at_fault(said, templates))[:_TEMPLATES_NAMED]
-        if self.is_server_side and helm_errors.is_only_server_side(said, self.verb):
+            sentences += list(refusals.templates_at_fault(said, templates))[:_TEMPLATES_NAMED]
+        if self.is_server_side and refusals.is_only_server_side(said, self.verb):
             fault.cures += (CLIENT_SIDE_APPLY,)
         fault.message = " ".join([said, *sentences])
 

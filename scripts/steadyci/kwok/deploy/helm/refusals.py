@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from steadyci.kwok.deploy import helm_set
-from steadyci.kwok.deploy.rendered import Rendered
+from steadyci.kwok.deploy.helm import set_values
+from steadyci.kwok.deploy.helm.rendered import Rendered
 from steadyci.kwok.kube.objects import lookup
 
 _VERSION_REFUSED = re.compile(
@@ -41,7 +41,7 @@ def advice(said: str, verb: str, is_private: bool) -> Iterator[str]:
     if version := _version_advice(said, is_private):
         yield version
     if "failed parsing --set" in said:
-        yield f"Helm cannot read the input set. {helm_set.SYNTAX}"
+        yield f"Helm cannot read the input set. {set_values.SYNTAX}"
     if "unknown flag: --labels" in said:
         yield "With kubeconfig, a chart needs Helm 3.13 or later. Put one on PATH."
     if unknown := _UNKNOWN_FIELD.search(said):

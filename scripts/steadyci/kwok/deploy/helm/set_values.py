@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from steadyci.core.errors import Failed
-from steadyci.kwok.deploy import rendered
+from steadyci.kwok.deploy.helm import rendered
 
 SYNTAX = r"Write `key=value` on each line, and put a backslash before each comma in a value."
 # A comma starts the next pair, unless it is escaped or inside a list in braces.

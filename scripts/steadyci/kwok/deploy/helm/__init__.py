@@ -1,0 +1,1 @@
+"""Fetches, renders, installs and upgrades a chart with the real Helm."""
