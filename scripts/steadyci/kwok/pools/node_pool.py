@@ -144,6 +144,20 @@ class NodePool(NamedTuple):
             return self.resource_limits
         return {**self.resource_limits, NODES: self.most}
 
+    def most_supply(self, offers: Sequence[tuple[NodeType, int]]) -> float:
+        """Return the most that it can give of something, of which `offers` say what each type gives.
+
+        That is no more than if it spent all of a limit on the type that gives most for it.
+        """
+        bounds = []
+        for name, limit in self.limits.items():
+            sized = [(int(node_type.size.get(name, 0)), given) for node_type, given in offers]
+            sizes = [size for size, _ in sized]
+            if all(sizes):
+                usable = int(limit) - int(limit) % math.gcd(*sizes)
+                bounds.append(max(usable * given // size for size, given in sized))
+        return min(bounds, default=math.inf)
+
     def possible_nodes(self, spec: Object) -> list[Node]:
         """Return a node of each type, with the labels that come nearest to what the pod asks for."""
         variant = self.nearest_variant(spec)

@@ -1,7 +1,6 @@
 """Proves that pods cannot fit within their pools' limits, whichever types of node are picked."""
 
 import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
 
 from steadyci.kwok.kube.room import Room
@@ -20,7 +19,9 @@ def cannot_fit(
     def supply(candidates: Sequence[NewNode], gives: Callable[[Room], int]) -> float:
         total: float = sum(map(gives, fixed))
         for name in {new.pool for new in candidates}:
-            total += _most([new for new in candidates if new.pool == name], pools[name].limits, gives)
+            total += pools[name].most_supply(
+                [(new.type, gives(new.room)) for new in candidates if new.pool == name]
+            )
         return total
 
     if rivals[shape] > supply(shape.candidates, shape.copies):
@@ -36,15 +37,3 @@ def cannot_fit(
 
 def _amount(resource: str, room: Room) -> int:
     return max(0, room.get(resource, 0))
-
-
-def _most(candidates: Sequence[NewNode], limits: Mapping[str, float], gives: Callable[[Room], int]) -> float:
-    """A pool gives no more than if it spent all of a limit on the type that gives most for it."""
-    bounds = []
-    for name, limit in limits.items():
-        sizes = [int(new.type.size.get(name, 0)) for new in candidates]
-        if all(sizes):
-            usable = int(limit) - int(limit) % math.gcd(*sizes)
-            yields = [usable * gives(new.room) // size for new, size in zip(candidates, sizes, strict=True)]
-            bounds.append(max(yields))
-    return min(bounds, default=math.inf)

@@ -1,11 +1,11 @@
 """Proves from totals that pods cannot all run at once, wherever they go and however far the pools grow."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from steadyci.kwok.kube import room
 from steadyci.kwok.kube.fit import Fit
+from steadyci.kwok.kube.nodes import Node
 from steadyci.kwok.kube.objects import Object
 from steadyci.kwok.pools.node_pool import NodePool
 
@@ -57,23 +57,14 @@ def _places(spec: Object, pools: Sequence[NodePool]) -> set[PoolPosition]:
 
 
 def _supply(resource: str, portion: int, places: set[PoolPosition], pools: Sequence[NodePool]) -> float:
+    def portions(node: Node) -> int:
+        return room.room_of(node).get(resource, 0) // portion
+
     total: float = 0
     for index, pool in enumerate(pools):
         positions = [place.position for place in places if place.pool == index]
         if not pool.grows:
-            total += sum(room.room_of(pool.nodes[at]).get(resource, 0) // portion for at in positions)
+            total += sum(portions(pool.nodes[at]) for at in positions)
         elif positions:
-            total += _most(resource, portion, pool, positions)
+            total += pool.most_supply([(pool.types[at], portions(pool.types[at].node)) for at in positions])
     return total
-
-
-def _most(resource: str, portion: int, pool: NodePool, positions: Sequence[int]) -> float:
-    """A pool gives no more than if it spent all of a limit on the type that gives most for it."""
-    types = [pool.types[at] for at in positions]
-    portions = [room.room_of(node_type.node).get(resource, 0) // portion for node_type in types]
-    bounds = []
-    for name, limit in pool.limits.items():
-        sizes = [node_type.size.get(name, 0) for node_type in types]
-        if all(sizes):
-            bounds.append(max(limit * given / size for given, size in zip(portions, sizes, strict=True)))
-    return min(bounds, default=math.inf)
