@@ -240,7 +240,7 @@ def test_a_mistake_is_found_and_its_right_form_is_not(workspace, case):
 def test_a_broken_rules_file_is_found_where_a_step_reads_it(workspace):
     workspace.write("ci.yml", one_job(CHECKOUT, ours("retry", "run: make")))
     workspace.write(".github/steadyci-rules.yml", "version: 9")
-    workspace.expect(("error", "version must be 1"))
+    workspace.expect(("error", "version is 9, and this steadyci reads 1"))
 
 
 def test_the_inputs_in_a_composite_action_are_checked_and_its_caller_is_trusted(workspace):

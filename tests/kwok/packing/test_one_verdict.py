@@ -2,6 +2,7 @@
 
 from collections import Counter
 from random import Random
+from typing import NamedTuple
 
 import pytest
 
@@ -43,41 +44,71 @@ def outcome(name):
     return result["verdict"], [doubt["object"] for doubt in result.get("doubts", ())]
 
 
-def test_drawn_deploys_get_the_verdict_of_a_brute_force_search(job, subtests, moves):
-    expected = {}
-    for seed in range(16):
-        random = Random(seed)
-        count = random.randint(2, 3)
-        nodes = [Node("gpu", 4, 47)] * count + [Node("small", 1, 15)] * random.randint(0, 1)
-        if seed % 2:
-            pools = [pool("gpu", "g6.12xlarge", count), pool("small", "g6.4xlarge", 1)]
-            cluster = short("eks", *pools[: 1 + len(nodes) - count])
-        else:
-            cluster = dump(
-                *(
-                    node(f"n{i}", {GROUP: n.pool}, cpu=str(n.cpus), **{GPU: str(n.gpus)})
-                    for i, n in enumerate(nodes)
-                )
-            )
-        pods = brute_force.draw(random, nodes, 8)
-        apps = [
+class Draw(NamedTuple):
+    nodes: list
+    pods: list
+    grows: bool
+
+    @property
+    def sort(self):
+        if not brute_force.fits(self.pods, self.nodes):
+            return "too much"
+        return "order matters" if brute_force.may_wait(self.pods, self.nodes) else "any order"
+
+    def cluster(self):
+        if self.grows:
+            types = {"gpu": "g6.12xlarge", "small": "g6.4xlarge"}
+            sizes = Counter(one.pool for one in self.nodes)
+            return short("eks", *(pool(name, types[name], most) for name, most in sizes.items()))
+        fixed = []
+        for index, one in enumerate(self.nodes):
+            fixed.append(node(f"n{index}", {GROUP: one.pool}, cpu=str(one.cpus), **{GPU: str(one.gpus)}))
+        return dump(*fixed)
+
+
+def draws(seed, shares):
+    """Yield so many of each sort, on fixed and on growing pools in turn."""
+    random, left = Random(seed), Counter(shares)
+    while left.total():
+        nodes = [Node("gpu", 4, 47)] * random.randint(2, 3) + [Node("small", 1, 15)] * random.randint(0, 1)
+        draw = Draw(nodes, brute_force.draw(random, nodes, 8), grows=bool(left.total() % 2))
+        if left[draw.sort]:
+            left[draw.sort] -= 1
+            yield draw
+
+
+def test_drawn_deploys_get_the_verdict_of_a_brute_force_search(job, subtests):
+    """The smallest pods are placed before the others come, if they fit by themselves."""
+    drawn = draws(0, {"order matters": 12, "any order": 3, "too much": 3})
+    table = {f"draw{number}": draw for number, draw in enumerate(drawn)}
+    for name, draw in table.items():
+        *rest, first = [
             workload("Deployment", one.app, replicas=replicas, pods=brute_force.spec(one, GROUP))
-            for one, replicas in Counter(pods).items()
+            for one, replicas in Counter(draw.pods).items()
         ]
-        write(f"clusters/seed{seed}.yaml", *cluster)
-        write(f"apps/seed{seed}.yaml", *reversed(apps))  # The small pods come first.
-        expected[seed] = brute_force.fits(pods, nodes), brute_force.may_wait(pods, nodes)
+        write(f"clusters/{name}.yaml", *draw.cluster())
+        write(f"{name}-first.yaml", first)
+        write(f"{name}-rest.yaml", *rest)
+        if brute_force.fits([one for one in draw.pods if one == draw.pods[-1]], draw.nodes):
+            write(f"{name}-wait")
+    script = """
+        kubectl create -f $RECIPE-first.yaml
+        if [ -e $RECIPE-wait ]; then kubectl rollout status -f $RECIPE-first.yaml; fi
+        kubectl create -f $RECIPE-rest.yaml
+    """
 
-    job("kwok-test", cluster="clusters/*.yaml", manifests="apps/{recipe}.yaml", timeout=60, settle=0.5)
+    job("kwok-test", cluster="clusters/*.yaml", run=script, timeout=60, settle=0.5)
 
-    for seed, (fits, may_wait) in expected.items():
-        with subtests.test(seed=seed):
-            verdict, doubts = outcome(f"seed{seed}")
-            assert verdict == ("ok" if fits else "failed")
-            doubted = {name.removeprefix("Deployment/") for name in doubts}
-            if fits:  # A growing pool has fewer nodes to spread over than it could have.
-                assert doubted <= may_wait if seed % 2 else doubted == may_wait
-    assert moves and {fits for fits, _ in expected.values()} == {True, False}
+    for name, draw in table.items():
+        with subtests.test(name):
+            verdict, doubts = outcome(name)
+            assert verdict == ("failed" if draw.sort == "too much" else "ok")
+            doubted = {about.removeprefix("Deployment/") for about in doubts}
+            may_wait = brute_force.may_wait(draw.pods, draw.nodes)
+            if verdict == "ok" and draw.grows:  # It has fewer nodes to spread over than it could have.
+                assert doubted <= may_wait
+            elif verdict == "ok":
+                assert doubted == may_wait
 
 
 def small(kind="Deployment", **pods):
@@ -94,7 +125,7 @@ def test_small_pods_that_came_first_make_way(job, subtests, moves):
     table = {
         "tolerant": [small(**EVERYWHERE), large(**EVERYWHERE)],
         "ordered": [small("StatefulSet"), large()],
-        "job": [small("Job"), large()],
+        "job": [small("Job", **asking({GPU: 1, "cpu": 8})), large()],
         "bare": [*(pod(f"embed-{index}", 1, **asking({GPU: 1, "cpu": 8})) for index in range(4)), large()],
         "no-gpu": [
             workload("Deployment", "embed", replicas=4, pods=asking({"cpu": 40})),

@@ -60,7 +60,7 @@ def explain(job, github, clock):
         ({"log": "absent.log"}, "absent.log: Cannot be read: No such file or directory."),
         ({"log": "a.gz"}, "a.gz: The archive is damaged"),
         ({"log": "empty"}, "empty: This folder holds no files."),
-        ({"log": "a.gz", "rules": "rules.yml"}, "rules.yml:1: version must be 1."),
+        ({"log": "a.gz", "rules": "rules.yml"}, "rules.yml:1: version is 7, and this steadyci reads 1."),
         ({"run_id": 5}, f"{REPOSITORY} has no run 5."),
         ({"since": "1d", "workflows": "cj.yml"}, f"{REPOSITORY} has no workflow cj.yml"),
     ],

@@ -123,7 +123,8 @@ def _is_undecided(pod: Object, setup: CaseSetup) -> bool:
 
 def _situation(look: Look, setup: CaseSetup) -> frozenset[str]:
     nodes = [str(node["metadata"]["labels"]) for node in setup.nodes]
-    return frozenset([*map(uid, filter(is_live, look.pods)), *nodes])
+    pods = [f"{uid(pod)} on {node_of(pod)}" for pod in look.pods if is_live(pod)]
+    return frozenset([*pods, *nodes])
 
 
 def _bound_pods(look: Look, setup: CaseSetup) -> list[Object]:
