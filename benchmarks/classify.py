@@ -113,7 +113,7 @@ def launcher(scratch, env):
     env = {**env, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(needs.installed("wheels"))}
     script = [python, "-I", ROOT / "scripts/kwok_select.py", *select]
     cold = [measure(script, {**env, "RUNNER_TEMP": f"{scratch}/job-{n}"})[0] for n in range(5)]
-    (packages,) = (scratch / "job-0/steadyci").iterdir()
+    (packages,) = [path.parent for path in (scratch / "job-0/steadyci").glob("*/yaml")]
     paths = [str(ROOT / "scripts"), str(packages)]
     plain = f"import sys; sys.path[:0] = {paths}; from steadyci.cli import run; run()"
     commands = [[python, "-I", "-c", plain, "kwok-select", *select], script]

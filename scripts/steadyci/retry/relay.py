@@ -35,9 +35,8 @@ class Relay:
 
     def _learn_masks(self, data: bytes) -> None:
         """Only whole lines are read, because a value may be cut between two pieces of output."""
-        first_end, last_end = data.find(b"\n") + 1, data.rfind(b"\n") + 1
-        if first_end:
-            self._redactor.hide_masked(self._unfinished_line + data[:first_end])
-            self._redactor.hide_masked(data[first_end:last_end])
+        last_end = data.rfind(b"\n") + 1
+        if last_end:
+            self._redactor.hide_masked(self._unfinished_line + memoryview(data)[:last_end])
             self._unfinished_line = b""
         self._unfinished_line = self._unfinished_line[-_LONGEST_MASK:] + data[last_end:]

@@ -16,7 +16,7 @@ from steadyci.core.clock import Clock, Deadline
 from steadyci.core.errors import Failed
 from steadyci.retry.relay import Relay
 
-_READ, _PIPE = 128 * 1024, 1024 * 1024
+_READ, _PIPE = 64 * 1024, 1024 * 1024
 _LOOK_EVERY = 0.1
 _LAST_OUTPUT = 1.0  # What the script left running may write for this long, as `exec > >(tee log)` does.
 _TO_TIDY_UP = 2.0  # The script's traps get this long. A runner kills a cancelled step after ten seconds.

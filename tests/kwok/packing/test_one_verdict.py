@@ -1,6 +1,7 @@
 """A deploy's verdict does not depend on the order in which the real scheduler meets its pods."""
 
 from collections import Counter
+from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
@@ -237,3 +238,19 @@ def test_in_a_users_cluster_our_own_pods_are_moved_and_nothing_is_left(job, clus
     )
     assert (run.code, [doubt["object"] for doubt in run.value("doubts")]) == (0, ["Deployment/llm"]), run.log
     assert moves and not cluster.get("pods,nodes")
+
+
+def test_in_a_users_cluster_a_pod_that_may_be_someone_elses_is_not_moved(job, cluster):
+    """Nothing proves who made a script's pods."""
+    write("small.yaml", small(tolerations=TOLERATION))
+    write("large.yaml", large(tolerations=TOLERATION))
+    script = """
+        kubectl create -f small.yaml
+        kubectl rollout status -f small.yaml
+        kubectl get pods -o name > first
+        kubectl create -f large.yaml
+    """
+    run = job("kwok-test", kubeconfig=cluster.config, hardware="eks/h100", run=script, settle=0.5)
+    first = {line.removeprefix("pod/") for line in Path("first").read_text().split()}
+    assert len(first) == 4 and first <= cluster.get("pods").keys()
+    assert run.code == 1 and "Insufficient nvidia.com/gpu" in run.reason
