@@ -250,7 +250,7 @@ def test_in_a_users_cluster_a_pod_that_may_be_someone_elses_is_not_moved(job, cl
         kubectl get pods -o name > first
         kubectl create -f large.yaml
     """
-    run = job("kwok-test", kubeconfig=cluster.config, hardware="eks/h100", run=script, settle=0.5)
+    run = job("kwok-test", kubeconfig=cluster.config, hardware="eks/h100", run=script, settle=0.5, timeout=40)
     first = {line.removeprefix("pod/") for line in Path("first").read_text().split()}
     assert len(first) == 4 and first <= cluster.get("pods").keys()
     assert run.code == 1 and "Insufficient nvidia.com/gpu" in run.reason

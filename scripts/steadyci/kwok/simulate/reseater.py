@@ -88,12 +88,14 @@ class Reseater:
 
         bound = _bound_pods(look, setup)
         grouper = self._grouper(setup.nodes, [*bound, *waiting])
-        puzzle = _Puzzle(setup.nodes, grouper, bound, list(filter(grouper.can_foresee, waiting)))
+
+        def can_steer(pod: Object) -> bool:
+            return grouper.can_foresee(pod) and self._rights.may_change(pod)
+
+        puzzle = _Puzzle(setup.nodes, grouper, bound, list(filter(can_steer, waiting)))
         if puzzle.solve([]) is not None:  # There is room, so the scheduler will act or has another reason.
             return
-        movable = [
-            pod for pod in _movable(look, bound) if grouper.can_foresee(pod) and self._rights.may_change(pod)
-        ]
+        movable = list(filter(can_steer, _movable(look, bound)))
         with_gpus = [pod for pod in movable if grouper.staying(pod).takes_gpus]
         self._hopeless = _situation(look, setup)
         for moving in [with_gpus, movable] if 0 < len(with_gpus) < len(movable) else [movable]:
