@@ -1,6 +1,5 @@
 """Which pods each kind stands for, and what is said of a kind that we do not know."""
 
-import copy
 import random
 
 import pytest
@@ -9,6 +8,7 @@ from steadyci.kwok.kube import demand
 from steadyci.kwok.workloads import custom
 from steadyci.kwok.workloads.kinds import Kinds
 from tests.support.cluster import pod_spec, thing
+from tests.support.damage import damaged
 from tests.support.operated import (
     dynamo,
     gpus,
@@ -159,15 +159,7 @@ def test_a_kind_that_limits_gpus_asks_for_none():
 def test_no_value_in_any_field_crashes():
     chance, sound = random.Random(1), 0
     for item, _ in KNOWN * 40:
-        damaged = copy.deepcopy(item)
-        place = damaged["spec"]
-        while True:
-            key = chance.choice(list(place) if isinstance(place, dict) else range(len(place)))
-            if not (isinstance(place[key], (dict, list)) and place[key]) or chance.random() < 0.3:
-                place[key] = chance.choice([None, [], [1], {}, {"a": 2}, 1.5, True, "é", -1, "1e99"])
-                break
-            place = place[key]
-        sound += all(each.replicas > 0 for each in read(damaged).sets)
+        sound += all(each.replicas > 0 for each in read(damaged(item, chance)).sets)
     assert sound == len(KNOWN) * 40
 
 

@@ -1,6 +1,5 @@
 """What operators add to pods and what they refuse, without a cluster."""
 
-import copy
 import random
 
 import pytest
@@ -11,6 +10,7 @@ from steadyci.kwok.workloads import custom, scalers, volcano
 from steadyci.kwok.workloads.kinds import Kinds
 from tests.support import operated as o
 from tests.support.cluster import pod_spec, workload
+from tests.support.damage import damaged
 from tests.support.workloads import job_set, leader_worker_set, pytorch_job, ray, template
 
 GKE_LABEL, GKE_MARK = "cloud.google.com/gke-accelerator", "serving.kserve.io/gke-accelerator"
@@ -247,12 +247,4 @@ def test_no_value_in_any_field_crashes():
     chance = random.Random(1)
     items = [item for item, _ in REFUSED] + [o.nim(0, multiNode=SHARDS), o.inference(predictor=pod_spec(1))]
     for item in items * 60:
-        damaged = copy.deepcopy(item)
-        place = damaged["spec"]
-        while True:
-            key = chance.choice(list(place) if isinstance(place, dict) else range(len(place)))
-            if not (isinstance(place[key], (dict, list)) and place[key]) or chance.random() < 0.3:
-                place[key] = chance.choice([None, [], [1], {}, {"a": 2}, 1.5, True, "é", -1, "1e99"])
-                break
-            place = place[key]
-        assert all(pod_set.replicas > 0 for pod_set in read(damaged).sets)
+        assert all(pod_set.replicas > 0 for pod_set in read(damaged(item, chance)).sets)
