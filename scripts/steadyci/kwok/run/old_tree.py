@@ -1,11 +1,12 @@
-"""The input `upgrade-from` as a git ref: finds or fetches the commit, and writes out its files."""
+"""Finds or fetches the base, or the git ref in the input `upgrade-from`, and writes out its files."""
 
+import functools
 import os
 import re
 from collections.abc import Mapping
 
 from steadyci.core import event as events
-from steadyci.core.errors import Dependency, Failed, Transient
+from steadyci.core.errors import Dependency, Failed, Transient, Unavailable
 from steadyci.core.event import Event
 from steadyci.core.retry import Policy
 from steadyci.kwok.deploy.tools import is_outage
@@ -18,15 +19,57 @@ _HELPER = f'!f() {{ test "$1" != get || printf "username=x-access-token\\npasswo
 
 
 class NoBase(Exception):
-    """This run has nothing before it to upgrade from. Its message says so, for the summary."""
+    """This run has nothing before it to compare with. Its message continues "because"."""
+
+
+class Base:
+    """The commit that a change builds on. Nothing is asked of git until something needs it."""
+
+    def __init__(self, folder: str, token: str, env: Mapping[str, str], policy: Policy) -> None:
+        self._export = functools.partial(_export, BASE, folder, token, env, policy)
+        self._found: OldTree | Exception | None = None
+        self.is_of_change = _is_change(events.current(env))  # A pull request, or one in the merge queue.
+
+    def required(self) -> OldTree:
+        """Raise `NoBase` if the run has none, and fail if it has one that cannot be read."""
+        try:
+            return self._tree()
+        except git.Unknown as why:
+            raise _unreadable(BASE, why) from None
+
+    def if_readable(self) -> OldTree:
+        """Raise `NoBase` also if it cannot be read."""
+        try:
+            return self._tree()
+        except git.Unknown as why:
+            raise NoBase(str(why)) from None
+        except Unavailable:
+            raise NoBase("the base could not be fetched") from None
+
+    def _tree(self) -> OldTree:
+        if self._found is None:
+            try:
+                self._found = self._export()
+            except (NoBase, git.Unknown, Unavailable) as error:
+                self._found = error
+        if isinstance(self._found, Exception):
+            raise self._found
+        return self._found
 
 
 def export(ref: str, folder: str, token: str, env: Mapping[str, str], policy: Policy) -> OldTree:
-    event = events.current(env)
-    if ref == BASE and event.name and not (_is_change(event) or _pushed_over(event)):
-        raise NoBase(f"No upgrade was tested, because this run ({event.name}) has no base.")
     if ref.startswith(("-", "+")) or re.search(r"[:*\s]|\.\.", ref):
         raise Failed(f"Input upgrade-from is {ref!r}, which is no path here and no git ref. Correct it.")
+    try:
+        return _export(ref, folder, token, env, policy)
+    except git.Unknown as why:
+        raise _unreadable(ref, why) from None
+
+
+def _export(ref: str, folder: str, token: str, env: Mapping[str, str], policy: Policy) -> OldTree:
+    event = events.current(env)
+    if ref == BASE and event.name and not (_is_change(event) or _pushed_over(event)):
+        raise NoBase(f"this run ({event.name}) has no base")
 
     def attempt() -> OldTree:
         try:
@@ -37,16 +80,16 @@ def export(ref: str, folder: str, token: str, env: Mapping[str, str], policy: Po
         except git.Unknown as why:
             if is_outage(why.said):
                 raise Transient(Dependency.DOWNLOAD, f"The old version could not be fetched: {why}") from None
-            what = (
-                "the base cannot be read" if ref == BASE else "it is no path here, nor a ref that can be read"
-            )
-            fix = (
-                "Check the repository out first, with `contents: read`, or name a path or a ref that exists."
-            )
-            raise Failed(f"Input upgrade-from is {ref!r}, and {what}, because {why}. {fix}") from None
+            raise
         return OldTree(f"{ref} ({commit[:7]})", os.path.realpath(checkout.top), folder, new_files)
 
     return policy.run(attempt)
+
+
+def _unreadable(ref: str, why: git.Unknown) -> Failed:
+    what = "the base cannot be read" if ref == BASE else "it is no path here, nor a ref that can be read"
+    fix = "Check the repository out first, with `contents: read`, or name a path or a ref that exists."
+    return Failed(f"Input upgrade-from is {ref!r}, and {what}, because {why}. {fix}")
 
 
 def _is_change(event: Event) -> bool:

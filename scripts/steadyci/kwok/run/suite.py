@@ -27,6 +27,7 @@ from steadyci.kwok.deploy.steps import DeploySettings, Steps
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube import api, kubeconfig
 from steadyci.kwok.model import CaseSetup, Expected
+from steadyci.kwok.paths import OldTree
 from steadyci.kwok.pools import clouds, nvidia, our_choices
 from steadyci.kwok.pools.clouds import Admission
 from steadyci.kwok.run import diagnostics, old_tree
@@ -150,14 +151,21 @@ class _Suite:
         fetches = Policy.within(_DOWNLOAD_LIMIT, suite.retry_delays, runtime)
         root = suite.cases.catalogue.root
         self._notes: list[Finding] = []
-        tree = None
-        if ref := suite.deploy.old_ref(root):
-            try:
-                tree = old_tree.export(ref, f"{self._scratch}/old", suite.token, runtime.env, fetches)
-            except old_tree.NoBase as why:
-                self._notes.append(Finding.note(OLD_VERSION, str(why)))
+        self._base = old_tree.Base(f"{self._scratch}/base", suite.token, runtime.env, fetches)
+        tree = self._tree_to_upgrade_from(suite.deploy.old_ref(root), fetches)
         tools = Tools(self._program, fetches, runtime)
         self._steps = Steps(suite.deploy, tools, self._scratch, root, suite.timeout, tree)
+
+    def _tree_to_upgrade_from(self, ref: str, fetches: Policy) -> OldTree | None:
+        if not ref:
+            return None
+        if ref != old_tree.BASE:
+            return old_tree.export(ref, f"{self._scratch}/old", self._suite.token, self._runtime.env, fetches)
+        try:
+            return self._base.required()
+        except old_tree.NoBase as why:
+            self._notes.append(Finding.note(OLD_VERSION, f"No upgrade was tested, because {why}."))
+            return None
 
     def test_all(self, cases: Sequence[Case]) -> None:
         if self._cluster.private:
