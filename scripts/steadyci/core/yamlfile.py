@@ -44,8 +44,6 @@ class Seq(list[Any]):
 
 
 class Builder:
-    duplicates = False
-
     def __init__(self, data: bytes, path: str) -> None:
         self.loader = _Loader(data)
         self.path = path
@@ -132,10 +130,8 @@ class Builder:
             key = self.value(event, depth)
             if isinstance(key, (Map, Seq)):
                 raise self.fault(event, "A key here is a list or a mapping. Quote it if it is text.")
-            if key in lines and not self.duplicates:
-                raise self.fault(
-                    event, f"Duplicate key {key!r}, first set on line {lines[key]}. Keep one of them."
-                )
+            if key in lines:
+                self.repeated_key(event, key, lines[key])
             lines[key] = event.start_mark.line + 1
             value = self.value(next_event(), depth)
             if key == "<<" and not getattr(event, "style", None):
@@ -143,6 +139,9 @@ class Builder:
             else:
                 found[key] = value
         return found
+
+    def repeated_key(self, event: Any, key: object, first_line: int) -> None:
+        raise self.fault(event, f"Duplicate key {key!r}, first set on line {first_line}. Keep one of them.")
 
     def merge(self, event: Any, value: Any, into: Map) -> None:
         for source in value if isinstance(value, Seq) else [value]:

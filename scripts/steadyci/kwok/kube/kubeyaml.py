@@ -32,7 +32,8 @@ _ESCAPE_PAIR = re.compile(rb"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-
 class _KubernetesBuilder(yamlfile.Builder):
     """Reads as kubectl does, since charts rely on it: the last duplicate key wins, and `12:30` is text."""
 
-    duplicates = True
+    def repeated_key(self, event: Any, key: object, first_line: int) -> None:
+        pass
 
     def mapping(self, start: Any, depth: int) -> Map:
         found = super().mapping(start, depth)
@@ -65,10 +66,24 @@ def _plain(text: str) -> Any:
     return text
 
 
-def parse_all(data: bytes, path: str) -> list[Any]:
+def parse_all(data: bytes, path: str, dialect: type[yamlfile.Builder] = _KubernetesBuilder) -> list[Any]:
     if _looks_like_json(data):
         data = _ESCAPE_PAIR.sub(_unescaped, data)
-    return yamlfile.parse_all(data, path, _KubernetesBuilder)
+    return yamlfile.parse_all(data, path, dialect)
+
+
+def parse_with_repeated_keys(data: bytes, path: str) -> tuple[list[Any], list[str]]:
+    """Also return the keys that some mapping has twice."""
+    repeated: dict[str, None] = {}
+
+    class NotingBuilder(_KubernetesBuilder):
+        def repeated_key(self, event: Any, key: object, first_line: int) -> None:
+            spelt = str(getattr(event, "value", key))
+            # To kustomize, `on` and `yes` are two words.
+            if not isinstance(key, bool) or spelt.encode() in data.splitlines()[first_line - 1]:
+                repeated[spelt] = None
+
+    return parse_all(data, path, NotingBuilder), list(repeated)
 
 
 def _looks_like_json(data: bytes) -> bool:

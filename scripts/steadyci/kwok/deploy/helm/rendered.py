@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from steadyci.core import yamlfile
 from steadyci.core.errors import Failed
 from steadyci.kwok.kube import demand, kubeyaml
 from steadyci.kwok.kube.objects import Object, lookup
@@ -32,35 +31,9 @@ def split(output: str) -> list[Rendered]:
     return [Rendered(path, text) for path, text in zip(parts[::2], parts[1::2], strict=True)]
 
 
-class _KeyCounter(yamlfile.Builder):
-    """Compares keys as they are spelt, and notes those that a mapping has twice."""
-
-    duplicates = True
-
-    def __init__(self, data: bytes, path: str) -> None:
-        super().__init__(data, path)
-        self.repeated: list[str] = []
-        self._children: list[list[Any]] = [[]]  # For each open collection, what has been read of it.
-
-    def scalar(self, event: Any) -> Any:
-        return event.value
-
-    def value(self, event: Any, depth: int) -> Any:
-        self._children.append([])
-        found = super().value(event, depth)
-        children = self._children.pop()
-        if isinstance(found, dict):
-            keys = Counter(children[::2])
-            self.repeated += [key for key, count in keys.items() if count > 1]
-        self._children[-1].append(found)
-        return found
-
-
 def keys_written_twice(template: Rendered) -> list[str]:
     """The text must be valid YAML."""
-    counter = _KeyCounter(template.text.encode(), template.path)
-    counter.documents()
-    return list(dict.fromkeys(counter.repeated))
+    return kubeyaml.parse_with_repeated_keys(template.text.encode(), template.path)[1]
 
 
 def repeated_in_a_container(item: Object) -> Iterator[str]:
