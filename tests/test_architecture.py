@@ -48,7 +48,9 @@ FEATURES = {
     "kwok.chart_metadata triage.classify",
     "kwok.selection": "kwok.kube kwok.pools kwok.chart kwok.kustomizations "
     "kwok.chart_metadata kwok.folders kwok.paths gate",
-    "kwok.run": f"{KWOK_TYPES} kwok.simulate kwok.verdict kwok.cluster kwok.deploy "
+    "kwok.charts": f"{KWOK_TYPES} kwok.verdict kwok.cluster kwok.deploy kwok.chart kwok.chart_metadata "
+    "kwok.facts kwok.paths",
+    "kwok.run": f"{KWOK_TYPES} kwok.charts kwok.chart kwok.simulate kwok.verdict kwok.cluster kwok.deploy "
     "kwok.selection kwok.facts kwok.folders kwok.paths gate",
     "doctor": "kwok.chart kwok.cluster kwok.pools kwok.workloads kwok.kustomizations kwok.paths "
     "kwok.chart_metadata kwok.selection runners triage.classify",

@@ -72,6 +72,10 @@ inputs:
     description: Fail a case that names an accelerator and puts no pod on an accelerated node.
     required: false
     default: 'true'
+  variants:
+    description: With `chart`, also make up values that reach its other branches, and check what they render.
+    required: false
+    default: 'true'
   kubeconfig:
     description: A kubeconfig file for a test cluster. Empty starts a private control plane.
     required: false
@@ -139,7 +143,7 @@ inputs:
     description: A file that describes the pods of your own operators' kinds. Empty means `.github/steadyci-kinds.yml`, if it exists.
     required: false
   token:
-    description: A GitHub token, with which `upgrade-from` fetches a commit that the checkout lacks. Empty means the variable `GITHUB_TOKEN`, then `github.token`.
+    description: A GitHub token, with which the base or `upgrade-from` is fetched if the checkout lacks it. Empty means the variable `GITHUB_TOKEN`, then `github.token`.
     required: false
 outputs:
   passed:
@@ -154,6 +158,9 @@ outputs:
   doubts:
     description: What the passes did not cover, as a JSON list of `{case, object, reason}`.
     value: ${{ steps.run.outputs.doubts }}
+  branches:
+    description: How many of the chart's blocks some render entered, as `{reached, total, missed}`. `missed` lists the others as `file:line`.
+    value: ${{ steps.run.outputs.branches }}
   verdict:
     description: '`ok`, `failed`, `unmapped` or `unavailable`.'
     value: ${{ steps.run.outputs.verdict }}
@@ -188,6 +195,7 @@ runs:
       STEADYCI_INPUT_MIN_GPUS: ${{ inputs.min-gpus }}
       STEADYCI_INPUT_STRICT: ${{ inputs.strict }}
       STEADYCI_INPUT_REQUIRE_GPU_POD: ${{ inputs.require-gpu-pod }}
+      STEADYCI_INPUT_VARIANTS: ${{ inputs.variants }}
       STEADYCI_INPUT_KUBECONFIG: ${{ inputs.kubeconfig }}
       STEADYCI_INPUT_DISPOSABLE: ${{ inputs.disposable }}
       STEADYCI_INPUT_RESULTS: ${{ inputs.results }}

@@ -44,6 +44,12 @@ MIN_GPUS = Input(
     default="0",
 )
 STRICT = Input("strict", parse.boolean, "Make every doubt a failure.", default="false")
+VARIANTS = Input(
+    "variants",
+    parse.boolean,
+    "With `chart`, also make up values that reach its other branches, and check what they render.",
+    default="true",
+)
 KUBECONFIG = Input(
     "kubeconfig",
     parse.text,
@@ -82,7 +88,7 @@ UPGRADE_FROM = Input(
 TOKEN = Input(
     "token",
     parse.text,
-    "A GitHub token, with which `upgrade-from` fetches a commit that the checkout lacks.",
+    "A GitHub token, with which the base or `upgrade-from` is fetched if the checkout lacks it.",
     secret="GITHUB_TOKEN",
     runner_default="github.token",
 )
@@ -122,6 +128,7 @@ def run(ctx: Context) -> str:
         kinds=ctx[chart.KINDS],
         token=ctx[TOKEN],
         disposable=ctx[DISPOSABLE],
+        variants=ctx[VARIANTS],
     )
     return suite.run(settings, ctx.runtime)
 
@@ -141,7 +148,7 @@ COMMAND = Command(
             UPGRADE_FROM,
             *cases.INPUTS,
         ),
-        *(ASSUME, ALLOW_IDLE, MIN_GPUS, STRICT, REQUIRE_GPU_POD),
+        *(ASSUME, ALLOW_IDLE, MIN_GPUS, STRICT, REQUIRE_GPU_POD, VARIANTS),
         *(KUBECONFIG, DISPOSABLE, RESULTS, KEEP, TIMEOUT, SETTLE),
         *catalogue.INPUTS,
         *(*cluster.INPUTS, chart.KINDS, TOKEN),
@@ -151,6 +158,11 @@ COMMAND = Command(
         Output("failed", "Those that failed with any, likewise."),
         Output("skipped", "Those that were skipped as unmapped in a run over all recipes, likewise."),
         Output("doubts", "What the passes did not cover, as a JSON list of `{case, object, reason}`."),
+        Output(
+            "branches",
+            "How many of the chart's blocks some render entered, as `{reached, total, missed}`. `missed` "
+            "lists the others as `file:line`.",
+        ),
     ),
     run,
     needs=Needs(checkout=True),

@@ -45,6 +45,11 @@ def is_remote(chart: str) -> bool:
     return chart.startswith(("oci://", "https://", "http://"))
 
 
+def is_chart(path: str) -> bool:
+    """Any file is taken for an archive."""
+    return os.path.isfile(path) or os.path.isfile(os.path.join(path, "Chart.yaml"))
+
+
 def locate(chart: str, root: str) -> str:
     """Return the chart's folder, archive or address."""
     if is_remote(chart):
@@ -52,7 +57,7 @@ def locate(chart: str, root: str) -> str:
     path = paths.locate(chart, root)
     if os.path.basename(path) == "Chart.yaml":
         path = os.path.dirname(path) or "."
-    if os.path.isfile(path) or os.path.isfile(os.path.join(path, "Chart.yaml")):
+    if is_chart(path):
         return os.path.normpath(path)
     near = sorted(
         os.path.dirname(found) for depth in range(4) for found in glob.glob("*/" * depth + "Chart.yaml")

@@ -21,6 +21,10 @@ def locate(path: str, root: str) -> str:
     return under_root if not os.path.lexists(path) and os.path.lexists(under_root) else path
 
 
+class NoBase(Exception):
+    """This run has nothing before it to compare with. Its message continues "because"."""
+
+
 class OldTree(NamedTuple):
     """`folder` holds the files of the checkout `top` as they were at the commit that messages call `name`.
 

@@ -126,11 +126,16 @@ class Steps:
         doubts = self._versions.doubts(version, chart, deploy.install.custom_kinds())
         return deploy._replace(findings=[*deploy.findings, *doubts])
 
+    @property
+    def chart(self) -> Chart:
+        """Return the input `chart`."""
+        return self._chart(self._settings.chart)
+
     def _before(self, place: str, words: Mapping[str, str]) -> Deployer:
         if not _is_chart(place):
             return Manifests(self._manifests([place]))
         chart = self._chart(place)
-        return self._helm.install(chart, Release(chart.release, chart.release), self._variables(words))
+        return self.helm.install(chart, Release(chart.release, chart.release), self._variables(words))
 
     def _install(self, words: Mapping[str, str], values: str) -> Deployer:
         settings = self._settings
@@ -138,7 +143,7 @@ class Steps:
             return command.script(settings.script, self._variables(words))
         if settings.chart:
             chart = self._chart(settings.chart)
-            return self._helm.install(chart, self._release(words, values), self._variables(words))
+            return self.helm.install(chart, self.release(words, values), self._variables(words))
         return Manifests(self._manifests(self._manifest_places(words)))
 
     def _upgrade(self, words: Mapping[str, str], values: str) -> Upgrade | None:
@@ -154,7 +159,7 @@ class Steps:
         return self._manifest_upgrade(old, self._manifest_places(words))
 
     def _chart_upgrade(self, old: str | OldTree, words: Mapping[str, str], values: str) -> Upgrade:
-        release, variables = self._release(words, values), self._variables(words)
+        release, variables = self.release(words, values), self._variables(words)
         if isinstance(old, OldTree):
             old_chart = self._chart_in(old)
             old_release = release._replace(values=self._values_in(old, words, values))
@@ -166,14 +171,14 @@ class Steps:
 
         # With one image in both versions no pod would be replaced, whatever the real upgrade does.
         images = set_values.earlier_images(
-            release.settings, lambda lines: self._helm.render(old_chart, old_release._replace(settings=lines))
+            release.settings, lambda lines: self.helm.render(old_chart, old_release._replace(settings=lines))
         )
         earlier = [f"{key}={value}" for key, value in images.items()]
         remark = f"The image that set decides by {join_some(images)} counts as changed." if images else ""
         old_release = old_release._replace(settings=[*release.settings, *earlier])
         return Upgrade(
-            old=self._helm.install(old_chart, old_release, variables),
-            new=self._helm.upgrade(self._chart(self._settings.chart), release, variables),
+            old=self.helm.install(old_chart, old_release, variables),
+            new=self.helm.upgrade(self._chart(self._settings.chart), release, variables),
             remark=remark,
         )
 
@@ -214,7 +219,7 @@ class Steps:
             said = str(fault).replace(f"{tree.folder}/", "")
             raise NoOldVersion(f"The manifests of {tree.name} are broken. {said}") from None
 
-    def _release(self, words: Mapping[str, str], values: str) -> Release:
+    def release(self, words: Mapping[str, str], values: str) -> Release:
         """The namespace is named after the chart, because some charts refuse the default one."""
         settings, chart = self._settings, self._chart(self._settings.chart)
         layers = []
@@ -244,7 +249,7 @@ class Steps:
         return place
 
     @functools.cached_property
-    def _helm(self) -> Helm:
+    def helm(self) -> Helm:
         return Helm(self._tools, self._timeout)
 
     def _chart(self, place: str) -> Chart:

@@ -1,5 +1,6 @@
 """A small client for the Kubernetes API."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from steadyci.core.http import Http, origin
 from steadyci.core.retry import Policy
 from steadyci.core.runtime import Runtime
 from steadyci.kwok.kube.kubeconfig import Access
-from steadyci.kwok.kube.objects import Object, Resource, uid
+from steadyci.kwok.kube.objects import Object, Resource, as_mapping, uid
 
 # Creates an object that is removed with the case. What it returns is empty if the name is taken.
 Create = Callable[[Resource, Object], Object]
@@ -19,6 +20,8 @@ _DISCOVERY = ",".join(
     f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
     for version in ("v2", "v2beta1")
 )
+# The server answers with 500, as for trouble of its own, when an object does not fit its kind's schema.
+_OBJECT_AT_FAULT = re.compile(rb"typed patch object|failed to (?:convert|prune|merge)|conversion webhook")
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
@@ -103,6 +106,22 @@ class Api:
         headers = {"Content-Type": f"application/{style}-patch+json"}
         params = {"fieldValidation": "Strict"}
         return self.call("PATCH", path, body=change, headers=headers, params=params, allow=(404, 409))
+
+    def try_apply(self, resource: Resource, item: Object) -> tuple[int, Object]:
+        """Apply on the server's side, and store nothing. Return the status, and the object or why not."""
+        params = {"dryRun": "All", "fieldValidation": "Strict", "fieldManager": "steadyci", "force": "true"}
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+
+        def attempt() -> tuple[int, Object]:
+            reply = self._http.send(
+                "PATCH", resource.path_of(item), body=item, headers=headers, params=params
+            )
+            is_about_object = reply.status == 500 and _OBJECT_AT_FAULT.search(reply.body)
+            if reply.status in (401, 408, 429) or (reply.status >= 500 and not is_about_object):
+                self._http.check(reply)
+            return reply.status, as_mapping(self._http.parse(reply))
+
+        return self._policy().run(attempt)
 
     def delete(self, resource: Resource, item: Object) -> None:
         """Delete with no grace period, as no kubelet would confirm it. A later namesake is spared."""

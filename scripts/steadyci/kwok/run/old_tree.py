@@ -10,16 +10,12 @@ from steadyci.core.errors import Dependency, Failed, Transient, Unavailable
 from steadyci.core.event import Event
 from steadyci.core.retry import Policy
 from steadyci.kwok.deploy.tools import is_outage
-from steadyci.kwok.paths import OldTree
+from steadyci.kwok.paths import NoBase, OldTree
 from steadyci.kwok.selection.changes import git
 
 BASE = "base"
 _TOKEN = "STEADYCI_GIT_TOKEN"
 _HELPER = f'!f() {{ test "$1" != get || printf "username=x-access-token\\npassword=%s\\n" "${_TOKEN}"; }}; f'
-
-
-class NoBase(Exception):
-    """This run has nothing before it to compare with. Its message continues "because"."""
 
 
 class Base:

@@ -12,20 +12,28 @@ from steadyci.gate import junit, results
 from steadyci.gate.finding import Finding, show_doubts
 from steadyci.gate.pair import Pair
 from steadyci.gate.results import Result
+from steadyci.kwok.charts.outcome import Branches, VariantsOutcome
 from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, Case, Cases
 from steadyci.kwok.verdict import failures
 from steadyci.kwok.verdict.judge import Verdict
 from steadyci.kwok.verdict.seating import Placed
 
 _PODS_SHOWN = 20
+_FAULTS_STORED = 5
+# A chart's variants leave a result of their own, so that the gate learns of them. No plan names it.
+VARIANTS = Pair("chart:variants", DEFAULT_DEPLOYER)
 _CELLS = {"ok": "pass", "failed": "FAIL", "unavailable": "outage"}
 
 
 class SuiteReport:
     """With `as_grid` the summary is a grid of hardware by values, and each case's details stay in the log."""
 
-    def __init__(self, cases: Cases, folder: str, as_grid: bool, runtime: Runtime) -> None:
+    def __init__(
+        self, cases: Cases, folder: str, as_grid: bool, runtime: Runtime, *, has_variants: bool
+    ) -> None:
         self._cases = cases
+        self._due = [case.pair for case in cases.due] + ([VARIANTS] if has_variants and cases.due else [])
+        self._variants = VariantsOutcome()
         self._folder = folder
         self._as_grid = as_grid
         self._env, self._clock, self._report = runtime
@@ -35,8 +43,8 @@ class SuiteReport:
         self._faults = FaultList()
         self._started = 0.0
         self._report.keep_visible(*(case.pair.case for case in cases.due))
-        for case in cases.due:
-            results.forget(folder, case.pair, self._env)
+        for pair in self._due:
+            results.forget(folder, pair, self._env)
         self._earlier = {result.pair: result for result in results.of_this_attempt(folder, self._env)}
         # A folder that cannot be written shows now, and no report of an older run stays.
         write_junit(folder, [], [], self._env)
@@ -78,12 +86,37 @@ class SuiteReport:
         doubts = verdict.doubts if verdict.is_clear else []  # Only `strict` fails a case for its doubts.
         self._record(Result(case.pair, "failed", str(fault), seconds, doubts=doubts))
 
+    def begin_variants(self) -> None:
+        self._started = self._clock.monotonic()
+        self._report.info("\nTesting the chart's variants.")
+
+    def variants(self, found: VariantsOutcome, runs: int) -> None:
+        self._variants = found
+        seconds = self._clock.monotonic() - self._started
+        self._report.info(f"That took {format_duration(seconds)}, and {plural(runs, 'run')} of Helm.")
+        for detail in found.details:
+            self._report.info(self._report.quote(detail))
+        for file, line in found.untested:
+            said = "No render entered this changed block. Add a values file that reaches it."
+            self._report.annotate("warning", said, file=file, line=line)
+        for note in found.notes:
+            self._notes.setdefault(note, []).append(VARIANTS.case)
+        if found.branches:
+            self._report.output(branches=found.branches.as_json())
+        for fault in found.failures:
+            self._faults.add(Failed(self._report.quote(fault.message), file=fault.file))
+        if found.failures:
+            reason = " ".join(fault.message for fault in found.failures[:_FAULTS_STORED])
+            self._record(Result(VARIANTS, "failed", reason, seconds, doubts=found.doubts))
+        else:
+            self._record(Result(VARIANTS, "ok", _reach(found.branches), seconds, doubts=found.doubts))
+
     def stopped(self, error: Failed | Unavailable) -> None:
         """Give each case that is left the error's verdict. A real failure is raised before an outage."""
         dependency = error.dependency.value if isinstance(error, Unavailable) else ""
-        for case in self._cases.due:
-            if case.pair not in self._done:
-                self._record(Result(case.pair, error.verdict, str(error), 0, dependency))
+        for pair in self._due:
+            if pair not in self._done:
+                self._record(Result(pair, error.verdict, str(error), 0, dependency))
         if isinstance(error, Failed):
             self._faults.add(error)
         elif self._faults.errors:
@@ -92,13 +125,13 @@ class SuiteReport:
 
     def publish(self) -> None:
         """A recipe has passed only if it did with every deployer."""
-        order = {case.pair: place for place, case in enumerate(self._cases.due)}
+        order = {pair: place for place, pair in enumerate(self._due)}
         done = sorted(self._done.values(), key=lambda result: order.get(result.pair, -1))
         skipped = self._cases.skipped
         cut = [Result(pair, "failed", "It was not tested.") for pair in order if pair not in self._done]
         unproven = {result.pair.case for result in (*done, *cut) if result.verdict != "ok"}
         self._report.output(
-            passed=_names([result for result in done if result.pair.case not in unproven]),
+            passed=_names([result for result in done if result.pair.case not in {*unproven, VARIANTS.case}]),
             failed=_names([result for result in done if result.verdict in ("failed", "unmapped")]),
             skipped=_names(skipped),
             doubts=[{"case": r.pair.case, **doubt.as_json()} for r in done for doubt in r.doubts],
@@ -106,6 +139,11 @@ class SuiteReport:
         write_junit(self._folder, [*done, *cut], skipped, self._env)
         if self._as_grid:
             self._show_grid()
+        if self._variants.branches:
+            self._report.heading("Variants")
+            self._report.paragraph(_reach(self._variants.branches))
+            for fault in self._variants.failures:
+                self._report.summarize_failure(f"Failed: {self._report.quote(fault.message)}")
         if self._pools:
             self._report.heading("Pools")
             self._report.table(("Case", "Pool", "Nodes needed", "Workloads"), self._pools)
@@ -122,7 +160,8 @@ class SuiteReport:
             gaps = {result.pair.case: result.reason for result in self._cases.unmapped}
             raise Unmapped(" ".join(f"Recipe {name}: {reason}" for name, reason in gaps.items()))
         self._faults.raise_any()
-        passed, skipped = len(_names(list(self._done.values()))), len(_names(self._cases.skipped))
+        passed = len(_names([result for result in self._done.values() if result.pair != VARIANTS]))
+        skipped = len(_names(self._cases.skipped))
         if not passed:
             raise Failed(
                 f"Nothing was tested: no recipe has profiles, and {skipped} skipped for want of them. "
@@ -159,7 +198,8 @@ class SuiteReport:
 
     def _show_remarks(self, done: Sequence[Result]) -> None:
         """What is true of several cases is said once. A failed case has told its doubts already."""
-        passed = {self._label(result.pair): result.doubts for result in done if result.verdict == "ok"}
+        untold = [result for result in done if result.verdict == "ok" or result.pair == VARIANTS]
+        passed = {self._label(result.pair): result.doubts for result in untold}
         for doubt, cases in show_doubts(self._report, passed).items():
             advice = failures.advice([doubt.object], "To accept that")
             self._report.warning(f"Doubt in {join_some(cases, 3)}: {doubt.sentence} {advice}")
@@ -189,6 +229,18 @@ def write_junit(
             standing[filed.pair] = filed
     untested = [result for result in skipped if result.pair not in standing]
     files.write_atomic(os.path.join(folder, "junit.xml"), junit.render(list(standing.values()), untested))
+
+
+def _reach(branches: Branches | None) -> str:
+    if branches is None:
+        return "No variant was tested."
+    if not branches.total:
+        return "The chart has no conditional block."
+    reached = branches.total - len(branches.missed)
+    share = 100 * reached // branches.total
+    said = f"Renders entered {reached} of the chart's {plural(branches.total, 'block')} ({share}%)."
+    missed = join_some((f"{file}:{line}" for file, line in branches.missed), 5)
+    return f"{said} Not entered: {missed}." if branches.missed else said
 
 
 def _column(case: Case) -> str:

@@ -15,7 +15,11 @@ from steadyci.gate import results
 from steadyci.gate.finding import Finding
 from steadyci.gate.results import Result
 from steadyci.kwok import facts, folders
-from steadyci.kwok.assumed import SCHEDULER
+from steadyci.kwok.assumed import CLIENT_SIDE_APPLY, SCHEDULER
+from steadyci.kwok.chart import values_files
+from steadyci.kwok.charts import outcome as variants
+from steadyci.kwok.charts.subject import ChartUnderTest, Workbench
+from steadyci.kwok.charts.trying.helm_runs import HelmRuns
 from steadyci.kwok.cluster import programs
 from steadyci.kwok.cluster.cluster import Cluster, ClusterSettings
 from steadyci.kwok.cluster.control_plane import ControlPlane
@@ -23,11 +27,12 @@ from steadyci.kwok.cluster.private_cluster import PrivateCluster
 from steadyci.kwok.cluster.user_cluster import SET_DISPOSABLE, UserCluster
 from steadyci.kwok.deploy import kustomize
 from steadyci.kwok.deploy.deployer import OLD_VERSION
+from steadyci.kwok.deploy.helm.install import Release
 from steadyci.kwok.deploy.steps import DeploySettings, Steps
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube import api, kubeconfig
 from steadyci.kwok.model import CaseSetup, Expected
-from steadyci.kwok.paths import OldTree
+from steadyci.kwok.paths import NoBase, OldTree
 from steadyci.kwok.pools import clouds, nvidia, our_choices
 from steadyci.kwok.pools.clouds import Admission
 from steadyci.kwok.run import diagnostics, old_tree
@@ -55,6 +60,7 @@ class SuiteSettings(NamedTuple):
     kinds: str
     token: str
     disposable: bool
+    variants: bool
 
 
 def check_cluster(clusters: Sequence[str], config: str) -> None:
@@ -82,11 +88,15 @@ def run(suite: SuiteSettings, runtime: Runtime) -> str:
         _fail_older_results(suite, runtime, fault)
         raise
     as_grid = bool(suite.cases.hardware or suite.cases.clusters or suite.cases.chart.chart)
-    report = SuiteReport(cases, suite.results, as_grid, runtime)
+    has_variants = suite.variants and bool(suite.deploy.chart)
+    report = SuiteReport(cases, suite.results, as_grid, runtime, has_variants=has_variants)
     try:
         if cases.due and not cases.unmapped:
             with contextlib.ExitStack() as stack:
-                _Suite(suite, runtime, report, stack).test_all(cases.due)
+                tests = _Suite(suite, runtime, report, stack)
+                tests.test_all(cases.due)
+                if has_variants:
+                    tests.test_variants(cases.due)
     except (Failed, Unavailable) as error:
         report.stopped(error)
         raise
@@ -153,8 +163,8 @@ class _Suite:
         self._notes: list[Finding] = []
         self._base = old_tree.Base(f"{self._scratch}/base", suite.token, runtime.env, fetches)
         tree = self._tree_to_upgrade_from(suite.deploy.old_ref(root), fetches)
-        tools = Tools(self._program, fetches, runtime)
-        self._steps = Steps(suite.deploy, tools, self._scratch, root, suite.timeout, tree)
+        self._tools = Tools(self._program, fetches, runtime)
+        self._steps = Steps(suite.deploy, self._tools, self._scratch, root, suite.timeout, tree)
 
     def _tree_to_upgrade_from(self, ref: str, fetches: Policy) -> OldTree | None:
         if not ref:
@@ -163,7 +173,7 @@ class _Suite:
             return old_tree.export(ref, f"{self._scratch}/old", self._suite.token, self._runtime.env, fetches)
         try:
             return self._base.required()
-        except old_tree.NoBase as why:
+        except NoBase as why:
             self._notes.append(Finding.note(OLD_VERSION, f"No upgrade was tested, because {why}."))
             return None
 
@@ -182,6 +192,39 @@ class _Suite:
             # The result is recorded before the cluster is cleaned, so that trouble there hides no failure.
             with tested(self._cluster, self._setup(case.subject), deploy) as outcome:
                 self._record(case, outcome)
+
+    def test_variants(self, cases: Sequence[Case]) -> None:
+        self._report.begin_variants()
+        setup = self._setup(_by_cloud(cases)[-1].subject)  # The control plane has this cloud's rules by now.
+        expected = self._suite.expected
+        subject = ChartUnderTest(self._suite.deploy.chart, self._steps.chart, self._releases(cases))
+        with contextlib.closing(HelmRuns(self._tools, self._suite.timeout)) as runs:
+            workbench = Workbench(
+                tools=self._tools,
+                runs=runs,
+                scratch=self._scratch,
+                cluster=self._cluster,
+                use_cluster=lambda: self._cluster.use([], "chart", setup.cloud),
+                definitions=[],
+                expected=expected,
+                is_server_side=self._steps.helm.has_server_side
+                and not expected.assumed.has(CLIENT_SIDE_APPLY),
+            )
+            found = variants.test(
+                subject, workbench, self._base.if_readable, is_change=self._base.is_of_change
+            )
+            self._report.variants(found, runs.count)
+
+    def _releases(self, cases: Sequence[Case]) -> list[Release]:
+        """Return the distinct ones. A job that tests only some values files still starts from them all."""
+        chart, root = self._suite.cases.chart, self._suite.cases.catalogue.root
+        found: list[Release] = []
+        for words in {case.subject.name: case.words for case in cases}.values():
+            with contextlib.suppress(Failed):  # Its case has said which file is missing.
+                for path in values_files(chart.chart, chart.values, root, words).values():
+                    if (release := self._steps.release(words, path)) not in found:
+                        found.append(release)
+        return found or [Release(self._steps.chart.release, self._steps.chart.release)]
 
     def _setup(self, subject: Subject) -> CaseSetup:
         expected = self._suite.expected

@@ -112,7 +112,7 @@ def judge(workloads: Sequence[Workload], setup: CaseSetup, earlier: Sequence[Fin
         return placed
     findings = [finding for check in CHECKS for finding in check(workloads, setup)]
     findings += earlier
-    findings = [finding for finding in findings if not _is_lifted(finding, setup.expected.assumed)]
+    findings = [finding for finding in findings if not is_lifted(finding, setup.expected.assumed)]
     certain = [finding for finding in dict.fromkeys(findings) if finding.level is not Level.DOUBT]
     doubts: dict[str, Finding] = {}
     for finding in findings:
@@ -125,7 +125,7 @@ def judge(workloads: Sequence[Workload], setup: CaseSetup, earlier: Sequence[Fin
     )
 
 
-def _is_lifted(finding: Finding, assumed: Assumed) -> bool:
+def is_lifted(finding: Finding, assumed: Assumed) -> bool:
     """Naming an object in `assume` lifts a doubt about it, and a failure that lists it among its cures."""
     can_be_lifted = finding.level is Level.DOUBT or finding.object in finding.cures
     return can_be_lifted and assumed.has(finding.object)

@@ -65,7 +65,7 @@ class Helm:
         self._command = ["/usr/bin/env", "GOGC=300", tools.find("helm")]
         # Our own time limit ends first and says more. Server-side apply or `HelmStep` checks the fields.
         self._flags = [f"--timeout={timeout + 60:.0f}s", "--disable-openapi-validation"]
-        self._has_server_side = not tools.ask("helm", ["version", "--short"]).startswith("v3.")
+        self.has_server_side = not tools.ask("helm", ["version", "--short"]).startswith("v3.")
 
     def install(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         step = self._step("install", chart, release, variables)
@@ -83,7 +83,7 @@ class Helm:
         arguments = [*self._command, verb, release.name, chart.path, *release.options, *self._flags]
         # We read what was rendered from the release's Secret, which another driver would not write.
         command = ProgramStep("chart", f"helm {verb}", arguments, {**variables, "HELM_DRIVER": "secret"})
-        return HelmStep(verb, command, release, lambda: self.render(chart, release), self._has_server_side)
+        return HelmStep(verb, command, release, lambda: self.render(chart, release), self.has_server_side)
 
 
 def applying_client_side(step: Deployer) -> Deployer:

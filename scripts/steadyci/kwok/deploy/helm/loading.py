@@ -36,7 +36,7 @@ class Chart:
         else:
             name = re.sub(r"(?:-v?\d+\.\d.*)?\.t(?:ar\.)?gz$", "", os.path.basename(self.path))
         self.release = re.sub(r"[^a-z0-9]+", "-", name.lower())[:53].strip("-") or "chart"
-        self._definitions = self._read_definitions()
+        self.all_definitions = self._read_definitions()
 
     def values_file(self, path: str) -> str:
         """Return a file that Helm can read for a case's values, which may lie inside the archive."""
@@ -49,16 +49,23 @@ class Chart:
             file.write(charts.packed_values(self._source)[name])
         return copy
 
+    def origin_of(self, values_file: str) -> str:
+        """Return the name by which the user knows a file that `values_file` returned."""
+        is_copy = values_file.startswith(self._scratch + os.sep)
+        return os.path.relpath(values_file, self._scratch if is_copy else None)
+
     def definitions(self, options: Sequence[str]) -> list[Manifest]:
         """Return what its `crds` folders hold, without a dependency's that these values switch off."""
-        if not self._definitions or (os.path.isdir(self.path) and not os.path.isdir(f"{self.path}/charts")):
-            return self._definitions
+        if not self.all_definitions or (
+            os.path.isdir(self.path) and not os.path.isdir(f"{self.path}/charts")
+        ):
+            return self.all_definitions
         rendered = self._tools.ask("helm", ["template", self.release, self.path, "--include-crds", *options])
         parts = re.split(r"(?m)^# Source: ", rendered)
         used = "".join(part for part in parts if "/templates/" not in part.partition("\n")[0])
         return [
             manifest
-            for manifest in self._definitions
+            for manifest in self.all_definitions
             if not rendered or manifest.body["metadata"]["name"] in used
         ]
 

@@ -9,6 +9,7 @@ from steadyci.kwok.deploy.helm import rendered
 SYNTAX = r"Write `key=value` on each line, and put a backslash before each comma in a value."
 # A comma starts the next pair, unless it is escaped or inside a list in braces.
 _PAIR = re.compile(r"(?:=\{(?:\\.|[^\\}])*\}|\\.|[^\\,])+")
+_WORDS = {"true": True, "false": False, "null": None}
 _SURELY_AN_IMAGE = re.compile(r"(?i)image\.?(?:tag|digest)?$")
 _NAMED_LIKE_AN_IMAGE = re.compile(r"(?i)image|(?:tag|digest|version)$")
 
@@ -30,6 +31,21 @@ def pairs(line: str) -> Iterator[tuple[str, str | list[str]]]:
             yield key, [_unescaped(item) for item in re.split(r"(?<!\\),", value.strip("{}"))]
         else:
             yield key, _unescaped(value)
+
+
+def assignments(line: str) -> Iterator[tuple[tuple[str, ...], object]]:
+    """Yield the keys that lead to each value, up to the first list, and the value as Helm types it."""
+    for pair in _PAIR.findall(line):
+        key, _, text = pair.partition("=")
+        outside_lists, index, _ = key.partition("[")
+        path = tuple(map(_unescaped, re.split(r"(?<!\\)\.", outside_lists)))
+        if index or text.startswith("{"):
+            yield path, [None]
+        else:
+            yield (
+                path,
+                int(text) if re.fullmatch("0|[1-9][0-9]{0,17}", text) else _WORDS.get(text.lower(), text),
+            )
 
 
 def earlier_images(lines: Sequence[str], render: Callable[[Sequence[str]], str]) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""A chart's values, its variants, and the branches that they reach."""

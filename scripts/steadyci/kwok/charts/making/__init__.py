@@ -1,0 +1,1 @@
+"""Makes up the values that reach a chart's blocks. Nothing here runs Helm."""

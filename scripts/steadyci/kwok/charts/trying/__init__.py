@@ -1,0 +1,1 @@
+"""Tries variants with the real Helm and the real API server."""
