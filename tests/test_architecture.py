@@ -38,6 +38,7 @@ FEATURES = {
     "kwok.chart": "kwok.paths",
     "kwok.chart_metadata": "kwok.kube",
     "kwok.kustomizations": "kwok.kube",
+    "kwok.syncs": "kwok.kube",
     "kwok.pools": "kwok.assumed kwok.paths kwok.kube kwok.facts kwok.folders kwok.kustomizations",
     "kwok.nodes": "kwok.pools kwok.kube",
     "kwok.packing": "kwok.kube",
@@ -45,13 +46,13 @@ FEATURES = {
     "kwok.verdict": f"{KWOK_TYPES} kwok.facts kwok.packing",
     "kwok.cluster": "kwok.pools kwok.model kwok.kube kwok.simulate",
     "kwok.deploy": f"{KWOK_TYPES} kwok.cluster kwok.chart kwok.kustomizations kwok.paths "
-    "kwok.chart_metadata triage.classify",
+    "kwok.chart_metadata kwok.folders kwok.syncs triage.classify",
     "kwok.selection": "kwok.kube kwok.pools kwok.chart kwok.kustomizations "
     "kwok.chart_metadata kwok.folders kwok.paths gate",
     "kwok.run": f"{KWOK_TYPES} kwok.simulate kwok.verdict kwok.cluster kwok.deploy "
     "kwok.selection kwok.facts kwok.folders kwok.paths gate",
     "doctor": "kwok.chart kwok.cluster kwok.pools kwok.workloads kwok.kustomizations kwok.paths "
-    "kwok.chart_metadata kwok.selection runners triage.classify",
+    "kwok.chart_metadata kwok.syncs kwok.selection runners triage.classify",
 }
 MAY_IMPORT = {
     "": set(),

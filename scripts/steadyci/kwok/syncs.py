@@ -1,0 +1,39 @@
+"""What can be known of Flux's and Argo CD's objects without a cluster. Any field may hold any type.
+
+A *sync* is an object that has its controller deploy something: a HelmRelease, a Flux Kustomization, an
+Application or an ApplicationSet.
+"""
+
+from steadyci.kwok.kube.objects import as_mapping, group_of, lookup, mappings_in
+
+FLUX, ARGO = "Flux", "Argo CD"
+HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
+KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
+APPLICATION = ("argoproj.io", "Application")
+APPLICATION_SET = ("argoproj.io", "ApplicationSet")
+_CONTROLLERS = {HELM_RELEASE: FLUX, KUSTOMIZATION: FLUX, APPLICATION: ARGO, APPLICATION_SET: ARGO}
+
+
+def kind_of(item: object) -> tuple[str, str]:
+    """Return its group and its kind."""
+    return group_of(as_mapping(item)), str(lookup(item, "kind"))
+
+
+def controller_of(item: object) -> str:
+    """Return `FLUX` or `ARGO` for a sync, and nothing for any other document."""
+    return _CONTROLLERS.get(kind_of(item), "")
+
+
+def paths_of(item: object) -> list[str]:
+    """Return the paths that a sync deploys, each from the top of its source. That may not be this one."""
+    spec = lookup(item, "spec")
+    kind = kind_of(item)
+    written = []
+    if kind == KUSTOMIZATION:
+        written = [lookup(spec, "path") or "."]
+    elif kind == HELM_RELEASE and lookup(spec, "chart.spec.sourceRef.kind") == "GitRepository":
+        written = [lookup(spec, "chart.spec.chart")]
+    elif kind == APPLICATION:
+        sources = mappings_in(lookup(spec, "sources")) or [lookup(spec, "source")]
+        written = [lookup(source, "path") for source in sources]
+    return [path.lstrip("/") or "." for path in written if isinstance(path, str) and path]
