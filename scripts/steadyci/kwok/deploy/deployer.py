@@ -18,6 +18,8 @@ class Target(NamedTuple):
 
     `created` is told of each object that is applied. A step that waits calls `watch` now and then, which
     looks after the cluster and returns False once waiting is in vain. `found` takes a doubt or a note.
+    A step gives its objects to `define_kinds` before it makes them. That reads them only if it may define
+    their kinds, so a generator is not run in vain.
     """
 
     cluster: Cluster
@@ -26,6 +28,7 @@ class Target(NamedTuple):
     created: Callable[[Object], None]
     watch: Callable[[], bool]
     found: Callable[[Finding], None]
+    define_kinds: Callable[[Iterable[Manifest]], None]
 
     def hide(self, secrets: Iterable[str]) -> None:
         self.cluster.settings.report.hide_all(secrets)
@@ -70,6 +73,7 @@ class Deploy(NamedTuple):
     before: Sequence[Deployer] = ()
     upgrade: Upgrade | None = None
     findings: Sequence[Finding] = ()  # What is known before any step runs.
+    taken_away: Callable[[], Set[str]] = frozenset  # It returns the kinds that only the base defines.
 
     @property
     def kind(self) -> DeployKind:
@@ -88,4 +92,5 @@ class Deploy(NamedTuple):
         upgrade = self.upgrade
         if upgrade:
             upgrade = upgrade._replace(old=wrap(upgrade.old), new=wrap(upgrade.new))
-        return Deploy(wrap(self.install), [wrap(step) for step in self.before], upgrade, self.findings)
+        before = [wrap(step) for step in self.before]
+        return self._replace(install=wrap(self.install), before=before, upgrade=upgrade)

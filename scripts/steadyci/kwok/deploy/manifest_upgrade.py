@@ -58,6 +58,7 @@ class ManifestUpgrade(NamedTuple):
             return not stored  # Its ttlSecondsAfterFinished has deleted it.
 
         target.hide(secret_values.in_objects(item.body for item in self.new))
+        target.define_kinds(self.new)
         old = {key(item): item for item in self.old if item.body["metadata"].get("name")}
         kept = set(map(key, self.new))
         for manifest in (item for item in reversed(old.values()) if key(item) not in kept):

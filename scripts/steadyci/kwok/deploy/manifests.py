@@ -38,6 +38,7 @@ class Manifests(NamedTuple):
 
     def deploy(self, target: Target) -> None:
         target.hide(secret_values.in_objects(manifest.body for manifest in self.objects))
+        target.define_kinds(self.objects)
         target.apply(self.objects)
 
 

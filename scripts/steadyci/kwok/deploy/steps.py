@@ -12,7 +12,7 @@ from steadyci.core.text import join_some
 from steadyci.kwok import chart as charts
 from steadyci.kwok import paths
 from steadyci.kwok.cluster import programs
-from steadyci.kwok.deploy import command, manifest_upgrade, manifests
+from steadyci.kwok.deploy import command, definitions, manifest_upgrade, manifests
 from steadyci.kwok.deploy.applier import Manifest
 from steadyci.kwok.deploy.deployer import Deploy, Deployer, Upgrade
 from steadyci.kwok.deploy.helm import set_values
@@ -125,6 +125,29 @@ class Steps:
         chart = self._chart(self._settings.chart).path if self._settings.chart else ""
         doubts = self._versions.doubts(version, chart, deploy.install.custom_kinds())
         return deploy._replace(findings=[*deploy.findings, *doubts])
+
+    def kinds_defined(self, words: Mapping[str, str], values: str, tree: OldTree | None = None) -> set[str]:
+        """Return the full names of the kinds that a case defines, or that it did in `tree`."""
+        settings = self._settings
+        objects: list[Manifest] = []
+        for place in (self._place("before", item, words) for item in settings.before):
+            if tree and not charts.is_remote(place):
+                place = tree.place(place)
+            if _is_chart(place):
+                chart = self._chart(place)
+                objects += self._helm.install(chart, Release(chart.release, chart.release), {}).objects()
+            elif charts.is_remote(place) or os.path.lexists(place):
+                objects += self._manifests([place])
+        if settings.chart:
+            chart, release = self._chart(settings.chart), self._release(words, values)
+            if tree:
+                chart = self._chart_in(tree)
+                release = release._replace(values=self._values_in(tree, words, values))
+            objects += self._helm.install(chart, release, {}).objects()
+        else:
+            places = self._manifest_places(words)
+            objects += self._manifests_in(tree, places) if tree else self._manifests(places)
+        return definitions.defined_by(objects)
 
     def _before(self, place: str, words: Mapping[str, str]) -> Deployer:
         if not _is_chart(place):

@@ -23,7 +23,7 @@ from steadyci.kwok.cluster.private_cluster import PrivateCluster
 from steadyci.kwok.cluster.user_cluster import SET_DISPOSABLE, UserCluster
 from steadyci.kwok.deploy import kustomize
 from steadyci.kwok.deploy.deployer import OLD_VERSION
-from steadyci.kwok.deploy.steps import DeploySettings, Steps
+from steadyci.kwok.deploy.steps import DeploySettings, NoOldVersion, Steps
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube import api, kubeconfig
 from steadyci.kwok.model import CaseSetup, Expected
@@ -178,10 +178,21 @@ class _Suite:
             except Failed as fault:
                 self._report.failed(case, fault, Verdict())
                 continue
-            deploy = deploy._replace(findings=[*deploy.findings, *self._notes])
+            taken_away = functools.cache(functools.partial(self._kinds_taken_away, case))
+            deploy = deploy._replace(findings=[*deploy.findings, *self._notes], taken_away=taken_away)
             # The result is recorded before the cluster is cleaned, so that trouble there hides no failure.
             with tested(self._cluster, self._setup(case.subject), deploy) as outcome:
                 self._record(case, outcome)
+
+    def _kinds_taken_away(self, case: Case) -> set[str]:
+        """If the base cannot tell, a kind without a definition stays a doubt."""
+        try:
+            earlier = self._steps.kinds_defined(case.words, case.values, self._base.if_readable())
+        except (old_tree.NoBase, NoOldVersion, Failed, Unavailable):
+            return set()
+        if not earlier:
+            return set()
+        return earlier - self._steps.kinds_defined(case.words, case.values)
 
     def _setup(self, subject: Subject) -> CaseSetup:
         expected = self._suite.expected

@@ -73,7 +73,8 @@ class Helm:
 
     def upgrade(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         """Helm leaves a chart's `crds` folder out of an upgrade."""
-        return self._step("upgrade", chart, release, variables)
+        step = self._step("upgrade", chart, release, variables)
+        return step._replace(left_out=chart.definitions(release.options))
 
     def render(self, chart: Chart, release: Release) -> str:
         """Return what the templates give without a cluster, or nothing if they fail."""
@@ -101,6 +102,7 @@ class HelmStep(NamedTuple):
     has_server_side: bool
     client_side_assumed: bool = False
     definitions: Sequence[Manifest] = ()
+    left_out: Sequence[Manifest] = ()  # The same objects in an upgrade, which makes none of them.
     kind: DeployKind = "chart"
 
     @property
@@ -110,10 +112,17 @@ class HelmStep(NamedTuple):
     def custom_kinds(self) -> Set[Kind]:
         return frozenset()
 
+    def objects(self) -> Iterator[Manifest]:
+        """Yield what the chart gives without a cluster."""
+        yield from self.definitions
+        yield from self.left_out
+        yield from rendered.typed_objects(self.render())
+
     def deploy(self, target: Target) -> None:
         target.hide(self.release.passwords())
         _create_namespace(target.cluster, self.release.namespace)
         self._define(target)
+        target.define_kinds(self.objects())
         if not target.cluster.private:
             self._refuse_to_overwrite(target)
         try:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from steadyci.core import yamlfile
 from steadyci.core.errors import Failed
+from steadyci.kwok.deploy.applier import Manifest
 from steadyci.kwok.kube import demand, kubeyaml
 from steadyci.kwok.kube.objects import Object, lookup
 
@@ -30,6 +31,14 @@ def split(output: str) -> list[Rendered]:
     """`output` is what `helm template` prints."""
     _, *parts = re.split(r"(?m)^---\n# Source: (.*)\n", output)
     return [Rendered(path, text) for path, text in zip(parts[::2], parts[1::2], strict=True)]
+
+
+def typed_objects(output: str) -> Iterator[Manifest]:
+    """Yield the objects that name their kind. Nothing else of them is checked."""
+    for template in split(output):
+        for item in template.objects():
+            if isinstance(item.get("apiVersion"), str) and isinstance(item.get("kind"), str):
+                yield Manifest(item, template.path, 0)
 
 
 class _KeyCounter(yamlfile.Builder):
