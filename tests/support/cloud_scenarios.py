@@ -311,8 +311,10 @@ FAILING = {
         ],
         ("`assume: gpu-operator, PriorityClass/high, PersistentVolumeClaim/models, dra, mig=1g.5gb`",),
     ),
-    "missing-kind": Scenario(
-        "eks/h100", [server(), MONITOR], ("has no kind ServiceMonitor", "`assume: crds`")
+    "misspelt-kind": Scenario(
+        "eks/h100",
+        [server(), {**MONITOR, "kind": "ServiceMonitr"}],
+        ("nearly the kind ServiceMonitor", "`assume: Kind/ServiceMonitr`"),
     ),
     "cron-job-beside-the-rest": Scenario(
         "eks/h100",

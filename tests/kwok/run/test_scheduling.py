@@ -179,7 +179,7 @@ SCENARIOS = {
         "failed",
         ["rejected.yaml:6: Pod pod was rejected by the API server", 'unknown field "spec.nodeSelecter"'],
     ),
-    "unknown-kind": ("h100", [thing("Widget", "w", "other.example/v1")], "failed", ["has no kind Widget"]),
+    "unknown-kind": ("h100", [thing("Widget", "w", "apps/v1")], "failed", ["has no kind Widget"]),
     "helm-output": (
         "h100",
         [

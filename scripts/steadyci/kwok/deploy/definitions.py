@@ -1,84 +1,152 @@
-"""For `assume: crds`: defines the custom kinds that a deploy uses and does not define."""
+"""Defines the custom kinds that a deploy uses and does not define."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 
 from steadyci.gate.finding import Finding
+from steadyci.kwok.assumed import CRDS
 from steadyci.kwok.deploy.applier import Manifest
-from steadyci.kwok.deploy.deployer import Deployer, Target
+from steadyci.kwok.deploy.deployer import Target
 from steadyci.kwok.kube.api import Api
 from steadyci.kwok.kube.objects import DEFINITIONS, Kind, lookup
+from steadyci.kwok.model import DeployFailed, Expected
 from steadyci.kwok.workloads import spelling
-from steadyci.kwok.workloads.kinds import Kinds
 
 _LEGAL = re.compile(r"[a-z0-9][-a-z0-9]*(\.[-a-z0-9]+)+/[a-z][-a-z0-9]* [A-Za-z][A-Za-z0-9]*")
+# Kubernetes dropped these groups whole, in 1.19 and 1.20. Its other dropped groups are no legal custom ones.
+_REMOVED_GROUPS = {"auditregistration.k8s.io", "settings.k8s.io"}
 
 
-class Assuming:
-    """A step that first defines those of its kinds which the cluster lacks by then."""
+class Definer:
+    """Serves one try of a case. With `assume: crds` it refuses no kind, and doubts only a likely slip.
 
-    def __init__(self, step: Deployer, described: Kinds) -> None:
-        self._described = described
-        self.kind = step.kind
-        self._step = step
-        self._kinds = set(step.custom_kinds())
+    `taken_away` returns the full names of the kinds that only the change's base defines. It is slow.
+    `learned` are kinds that a program was found to need. The tries of a case share that set.
+    """
 
-    def custom_kinds(self) -> Set[Kind]:
-        return self._kinds
+    def __init__(
+        self, expected: Expected, taken_away: Callable[[], Set[str]], learned: set[Kind], *, is_upgrade: bool
+    ) -> None:
+        self._expected = expected
+        self._is_assumed = expected.assumed.has(CRDS)
+        self._taken_away = taken_away
+        self._learned = learned
+        self._is_upgrade = is_upgrade
+        self._deploys_own: set[str] = set()
+        self.supplied: set[Kind] = set()
+
+    def define_for(self, objects: Sequence[Manifest], target: Target) -> None:
+        """Define those of the objects' kinds that the cluster lacks, or raise `DeployFailed`."""
+        api = target.cluster.api
+        self._deploys_own |= defined_by(objects)
+        used = used_by(objects) | self._learned
+        custom = _custom(api, used)
+        lacking = missing(api, custom)
+        if self._is_upgrade or lacking:  # In an upgrade the old version's definitions are still there.
+            self._refuse_what_was_taken_away(custom, objects)
+
+        supplied_names = {kind.full_name for kind in self.supplied}
+        ours = lacking | {kind for kind in custom if kind.full_name in supplied_names}
+        if not ours:
+            return
+        served = {Kind(resource.api_version, resource.kind) for resource in api.resources()}
+        real = {kind for kind in served if kind.full_name not in supplied_names}
+        real |= {_any_version(name) for name in self._deploys_own}
+        for kind in sorted(ours):
+            self._judge(kind, spelling.meant_kind(kind, real, self._expected.kinds), objects, target)
+
+        # A definition of ours is written again when a step needs another version of its kind.
+        changed = {kind.full_name for kind in ours - self.supplied}
+        self.supplied |= ours
+        target.define(manifests([kind for kind in self.supplied if kind.full_name in changed]))
 
     def learn(self, kinds: Set[Kind]) -> bool:
-        """Add the kinds for want of which a program failed. Return whether another try has more to assume."""
-        is_more = not kinds <= self._kinds
-        self._kinds |= kinds
-        return is_more
+        """Take the kinds for want of which a program failed. Return whether another try may get further.
 
-    def deploy(self, target: Target) -> None:
-        if lacking := missing(target.cluster.api, self._kinds):
-            built_in = _built_in_kinds(target.cluster.api)
-            target.define(manifests(lacking))
-            for kind in lacking:
-                if meant := spelling.meant_kind(kind, built_in, self._described):
-                    said = (
-                        f"The kind {kind.name} in {kind.api_version} is only assumed, and is nearly {meant}."
-                    )
-                    rest = "If that is a slip, a real cluster refuses it."
-                    target.found(Finding.doubt(f"Kind/{kind.name}", f"{said} {rest}"))
-        self._step.deploy(target)
+        Helm also lacks a kind that the chart defines too late, and a real cluster would refuse that too.
+        """
+        new = kinds - self._learned
+        if not self._is_assumed:
+            new = {kind for kind in new if kind.full_name not in self._deploys_own}
+        self._learned |= new
+        return bool(new)
+
+    def _refuse_what_was_taken_away(self, kinds: Set[Kind], objects: Sequence[Manifest]) -> None:
+        if self._is_assumed:
+            return
+        for kind in sorted(kinds):
+            if kind.full_name in self._taken_away() and not self._expected.assumed.has(_subject(kind)):
+                said = (
+                    f"This change takes away the definition of the kind {kind.name} in {kind.api_version}, "
+                    "which the deploy still uses. Bring it back, or remove the objects of that kind."
+                )
+                raise _failed(Finding.failure(said, cures=[CRDS]), kind, objects)
+
+    def _judge(self, kind: Kind, meant: str, objects: Sequence[Manifest], target: Target) -> None:
+        """`meant` is the known kind that this one nearly is, if there is one."""
+        subject, named = _subject(kind), f"{kind.name} in {kind.api_version}"
+        if self._expected.assumed.has(subject):
+            return
+        if meant and self._is_assumed:
+            said = f"The kind {named} is only assumed, and is nearly {meant}."
+            target.found(Finding.doubt(subject, f"{said} If that is a slip, a real cluster refuses it."))
+        elif meant:
+            said = f"The API server has no kind {named}, which is nearly {meant}. Correct its spelling."
+            raise _failed(Finding.failure(said, cures=[subject]), kind, objects)
+        elif not self._is_assumed:
+            said = f"The deploy uses the kind {named} and does not define it, so its fields were not checked."
+            target.found(Finding.doubt(subject, f"{said} If the real cluster has it, add `assume: {CRDS}`."))
 
 
-def _built_in_kinds(api: Api) -> list[Kind]:
-    custom = _custom_groups(api)
-    served = [Kind(resource.api_version, resource.kind) for resource in api.resources()]
-    return [kind for kind in served if kind.group not in custom]
+def _subject(kind: Kind) -> str:
+    return f"Kind/{kind.name}"
+
+
+def _any_version(full_name: str) -> Kind:
+    group, _, name = full_name.rpartition("/")
+    return Kind(f"{group}/v1", name)
+
+
+def _kind_of(manifest: Manifest) -> Kind:
+    return Kind(manifest.body["apiVersion"], manifest.body["kind"])
+
+
+def _failed(failure: Finding, kind: Kind, objects: Sequence[Manifest]) -> DeployFailed:
+    """It points at the first object of the kind."""
+    for manifest in objects:
+        if _kind_of(manifest) == kind:
+            return DeployFailed(failure, file=manifest.path, line=manifest.line)
+    return DeployFailed(failure)
+
+
+def defined_by(manifests: Iterable[Manifest]) -> set[str]:
+    """Return the full names of the kinds that they define."""
+    definitions = [manifest.body for manifest in manifests if manifest.body["kind"] == DEFINITIONS.kind]
+    return {f"{lookup(body, 'spec.group')}/{lookup(body, 'spec.names.kind')}" for body in definitions}
 
 
 def used_by(manifests: Sequence[Manifest]) -> set[Kind]:
     """Return the manifests' kinds, without those that they define."""
-    bodies = [manifest.body for manifest in manifests]
-    own = [
-        (lookup(body, "spec.group"), lookup(body, "spec.names.kind"))
-        for body in bodies
-        if body["kind"] == DEFINITIONS.kind
-    ]
-    kinds = {Kind(body["apiVersion"], body["kind"]) for body in bodies}
-    return {kind for kind in kinds if (kind.group, kind.name) not in own}
+    own = defined_by(manifests)
+    return {kind for kind in map(_kind_of, manifests) if kind.full_name not in own}
 
 
 def missing(api: Api, kinds: Iterable[Kind]) -> set[Kind]:
     """Return those that a definition could supply. A mistake in a kind that the cluster has is not one."""
+    if not (custom := _custom(api, kinds)):
+        return set()
+    served = {Kind(resource.api_version, resource.kind).full_name for resource in api.resources()}
+    return {kind for kind in custom if kind.full_name not in served}
+
+
+def _custom(api: Api, kinds: Iterable[Kind]) -> set[Kind]:
+    """Return those that are in none of Kubernetes' own groups."""
     if not (possible := [kind for kind in kinds if _LEGAL.fullmatch(" ".join(kind))]):
         return set()
-    served = {
-        (Kind(resource.api_version, resource.kind).group, resource.kind) for resource in api.resources()
-    }
-    built_in = {group for group, _ in served} - _custom_groups(api)
-    return {kind for kind in possible if kind.group not in built_in and (kind.group, kind.name) not in served}
-
-
-def _custom_groups(api: Api) -> set[str]:
-    return {
-        definition["metadata"]["name"].partition(".")[2] for definition in api.items(DEFINITIONS, brief=True)
-    }
+    served = {Kind(resource.api_version, resource.kind).group for resource in api.resources()}
+    defined = {item["metadata"]["name"].partition(".")[2] for item in api.items(DEFINITIONS, brief=True)}
+    built_in = (served - defined) | _REMOVED_GROUPS
+    return {kind for kind in possible if kind.group not in built_in}
 
 
 def manifests(kinds: Collection[Kind]) -> Iterator[Manifest]:

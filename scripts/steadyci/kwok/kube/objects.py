@@ -18,6 +18,11 @@ class Kind(NamedTuple):
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
+    @property
+    def full_name(self) -> str:
+        """It is the same for every version of a kind, as one definition is."""
+        return f"{self.group}/{self.name}"
+
 
 class Resource(NamedTuple):
     api_version: str

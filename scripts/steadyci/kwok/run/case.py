@@ -5,7 +5,7 @@ Read it from the top. `tested` gives the case the cluster, `CaseRun.test` has th
 """
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from steadyci.core.clock import Deadline
@@ -17,12 +17,12 @@ from steadyci.kwok.cluster import own_nodes
 from steadyci.kwok.cluster.cluster import Cluster
 from steadyci.kwok.cluster.control_plane import START_LIMIT
 from steadyci.kwok.deploy import definitions, kube_version
-from steadyci.kwok.deploy.applier import Applier
+from steadyci.kwok.deploy.applier import Applier, Manifest
 from steadyci.kwok.deploy.command import CommandFailed
-from steadyci.kwok.deploy.definitions import Assuming
+from steadyci.kwok.deploy.definitions import Definer
 from steadyci.kwok.deploy.deployer import OLD_VERSION, Deploy, Deployer, Target
 from steadyci.kwok.deploy.helm import install
-from steadyci.kwok.kube.objects import JOBS
+from steadyci.kwok.kube.objects import JOBS, Kind
 from steadyci.kwok.model import CaseSetup, DeployFailed
 from steadyci.kwok.run import deploy_objects, network, old_version
 from steadyci.kwok.run.needs import NeedsReader
@@ -50,7 +50,7 @@ class OldVersionFailed(Failed):
 
 
 class MoreKindsToAssume(Exception):
-    """A program failed for want of custom kinds, which `assume: crds` will define on the next try."""
+    """A program failed for want of custom kinds, which the next try will define."""
 
 
 class CaseOutcome(NamedTuple):
@@ -68,11 +68,10 @@ class Attempt:
             setup = old_version.supplying(setup, supplied)
         if setup.expected.assumed.has(CLIENT_SIDE_APPLY):
             deploy = deploy.wrapped(install.applying_client_side)
-        if setup.expected.assumed.has(CRDS):
-            deploy = deploy.wrapped(lambda step: Assuming(step, setup.expected.kinds))
         self.setup = setup
         self.deploy = deploy
         self.supplied = supplied
+        self.learned_kinds: set[Kind] = set()
 
 
 @contextlib.contextmanager
@@ -85,7 +84,7 @@ def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseO
     attempt = Attempt(setup, deploy)
     while True:
         with cluster.use(attempt.setup.nodes, deploy.kind, attempt.setup.cloud):
-            run = CaseRun(cluster, attempt.setup, attempt.deploy)
+            run = CaseRun(cluster, attempt)
             fault = None
             try:
                 run.test()
@@ -106,7 +105,10 @@ def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseO
                 continue
             except Failed as failed:
                 fault = failed
-            if alone := old_version.install_after(deploy, attempt.supplied, fault, run.verdict):
+            alone = old_version.install_after(deploy, attempt.supplied, fault, run.verdict)
+            if fault and run.defined_kinds_for_old_version and not alone:
+                alone = old_version.install_after_clash(deploy, [CRDS], fault)
+            if alone:
                 report.info("Installing the new version alone, with only what the input assume gives.")
                 attempt = Attempt(setup, alone)
                 continue
@@ -117,7 +119,8 @@ def tested(cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> Iterator[CaseO
 class CaseRun:
     """One try of a case. `verdict` is the latest, even after a failure."""
 
-    def __init__(self, cluster: Cluster, setup: CaseSetup, deploy: Deploy) -> None:
+    def __init__(self, cluster: Cluster, attempt: Attempt) -> None:
+        setup, deploy = attempt.setup, attempt.deploy
         self._cluster = cluster
         self._deploy = deploy
         self._clock = cluster.settings.clock
@@ -126,6 +129,12 @@ class CaseRun:
         self._simulator = Simulator(rights, setup, self._clock)
         self._stand_ins = StandIns(cluster.api, cluster.create, cluster.access.namespace, setup)
         self._needs = NeedsReader(cluster)
+        self._definer = Definer(
+            setup.expected, deploy.taken_away, attempt.learned_kinds, is_upgrade=bool(deploy.upgrade)
+        )
+        # Unasked, we define no kind in someone's cluster, and none for a script, which would run twice.
+        self._may_define = setup.expected.assumed.has(CRDS) or (cluster.private and deploy.kind != "run")
+        self.defined_kinds_for_old_version = False
         self._findings: list[Finding] = []  # The doubts and notes that arise on the way.
         self._stood_for = 0.0  # For how many seconds the verdict has not changed.
         self._changed_at = 0.0
@@ -184,7 +193,13 @@ class CaseRun:
             cluster.api, cluster.access.namespace, cluster.private, self._deadline, cluster.pause
         )
         self._target = Target(
-            cluster, applier, self._deadline, self._observer.note_created, self._watch, self._findings.append
+            cluster,
+            applier,
+            self._deadline,
+            created=self._observer.note_created,
+            watch=self._watch,
+            found=self._findings.append,
+            define_kinds=self._define_kinds,
         )
         self._simulator.install()
 
@@ -211,6 +226,7 @@ class CaseRun:
         Jobs hold no room, because their controllers do not run here and so roll nothing out.
         """
         self._apply(step)
+        self.defined_kinds_for_old_version = bool(self._definer.supplied)
         operators = self._operators()
         operators.raise_to_floors()
         operators.remember_as_old()
@@ -275,14 +291,21 @@ class CaseRun:
     def _apply(self, step: Deployer) -> None:
         """While a step's program runs, it calls `_watch`."""
         try:
+            if step.kind == "run":  # A script's objects are not known beforehand.
+                self._define_kinds([])
             step.deploy(self._target)
         except CommandFailed as fault:
-            if isinstance(step, Assuming) and step.learn(definitions.missing(self._cluster.api, fault.kinds)):
+            if self._may_define and self._definer.learn(definitions.missing(self._cluster.api, fault.kinds)):
                 raise MoreKindsToAssume(join_some(sorted(kind.name for kind in fault.kinds))) from None
             raise self._explained(fault) from None
         except DeployFailed as fault:
-            fault.kinds = step.custom_kinds()
+            if not self._may_define:
+                fault.kinds = step.custom_kinds()
             raise
+
+    def _define_kinds(self, objects: Iterable[Manifest]) -> None:
+        if self._may_define:
+            self._definer.define_for(list(objects), self._target)
 
     # The loop
 

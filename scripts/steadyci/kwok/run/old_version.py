@@ -50,6 +50,11 @@ def install_after(
         said = f"The upgrade was tested with `assume: {', '.join(supplied)}`, which the old version needs."
         findings = [*deploy.findings, *verdict.doubts, Finding.note(OLD_VERSION, said)]
         return deploy._replace(upgrade=None, findings=findings)
+    return install_after_clash(deploy, supplied, fault)
+
+
+def install_after_clash(deploy: Deploy, supplied: Sequence[str], fault: Failed) -> Deploy | None:
+    """Return the install to test in place of an upgrade that failed only on what we `supplied`."""
     if brought := _met_what_was_supplied(fault.message, Assumed().adding(supplied)):
         return deploy.without_upgrade(f"The old version is itself broken: only the new one makes {brought}.")
     return None

@@ -21,17 +21,24 @@ def near(word: str, others: Iterable[object]) -> str:
     return close[matches[0]] if matches else ""
 
 
-def meant_kind(kind: Kind, built_in: Iterable[Kind], kinds: Kinds) -> str:
-    """Return, in words, the known kind that this one nearly is."""
-    known = {(other.group, other.name) for other in built_in}
+def meant_kind(kind: Kind, served: Iterable[Kind], kinds: Kinds) -> str:
+    """Return, in words, the known kind that this one nearly is. `served` are those of the cluster."""
+    known = {(other.group, other.name) for other in served}
     for description in kinds.all_workloads:
         known.update((description["group"], name) for name in description["kinds"])
     for section in ("scalers", "claim-template-makers", "secret-makers"):
         known.update(tuple(full_name.split("/")) for full_name in facts.load("kinds")[section])
+    for group, names in facts.load("custom_kinds").items():
+        known.update((group, name) for name in names)
     if (kind.group, kind.name) in known:
         return ""
     if name := near(kind.name, (name for group, name in known if group == kind.group)):
         return f"the kind {name}"
-    if group := near(kind.group, (group for group, name in known if name == kind.name)):
+    its_groups = {group for group, name in known if name == kind.name}
+    if group := near(kind.group, its_groups):
         return f"the group {group}"
+    # Kubernetes' oldest groups have no domain, so `apps.k8s.io` is a slip for `apps`.
+    first_label, _, domain = kind.group.partition(".")
+    if domain == "k8s.io" and first_label in its_groups:
+        return f"the group {first_label}"
     return ""
