@@ -105,3 +105,10 @@ def test_doctor_builds_no_kustomization_and_finds_no_fault_in_it(job):
     run = job("doctor")
     assert run.code == 0
     assert "a kustomization, which only the step itself builds" in run.log
+
+
+@pytest.mark.parametrize("place", ["main.tf", "."])
+def test_terraform_is_refused_with_the_ways_round(tmp_path, place):
+    write(tmp_path / "main.tf", 'resource "aws_eks_node_group" "gpu" {}')
+    with pytest.raises(Failed, match=r"Terraform is not read.*kubectl get nodes.*`pools`"):
+        pool_names(tmp_path / place)

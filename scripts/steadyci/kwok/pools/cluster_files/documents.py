@@ -21,6 +21,11 @@ KINDS = (
     "file with `version`, `service` and `pools`"
 )
 _EXTENSIONS = (".yaml", ".yml", ".json")
+_TERRAFORM = (".tf", ".tf.json", ".tfvars", ".tfstate", ".tofu", ".hcl")
+_NO_TERRAFORM = (
+    "Terraform is not read. Give the output of `kubectl get nodes -o yaml` from that cluster, or list its "
+    "pools in a short file with `version`, `service` and `pools`, as steadyci's docs/clusters.md shows."
+)
 _LIMIT = 64 * files.MEGABYTE
 # A folder's file is read only if it has one of these. They are found in its text, so that a file of ours with
 # a slip in its YAML, its kind or its API version is not taken for someone else's.
@@ -47,12 +52,16 @@ class _AsWritten(yamlfile.Builder):
 
 
 def in_file(path: str) -> list[Listed]:
+    if path.lower().endswith(_TERRAFORM):
+        raise Failed(_NO_TERRAFORM, file=path)
     return _parse(_read(path), path)
 
 
 def in_folder(folder: str) -> list[Listed]:
     """Return those of the files directly in it. A file about something else is skipped."""
     if not (paths := _files(folder)):
+        if any(name.lower().endswith(_TERRAFORM) for name in os.listdir(folder)):
+            raise Failed(_NO_TERRAFORM, file=folder)
         raise Failed("This folder holds no YAML or JSON file. Correct the input cluster.", file=folder)
     return [listed for path in paths for listed in _if_related(path)]
 
