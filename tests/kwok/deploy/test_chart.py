@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from steadyci.core.clock import Clock
+from steadyci.kwok import chart_metadata
 from tests.standins.downloads import Downloads
 from tests.standins.files import serving
 from tests.standins.server import Remote
@@ -150,6 +151,21 @@ def test_dependencies_are_fetched_once_and_the_users_files_stay_as_they_were(job
     assert (result.code, result.reason) == (0, "2 cases passed."), result.log
     assert "team/worker (1 GPU)" in result.log and sorted(Path("charts").rglob("*")) == before
     assert repository.paths.count("/worker-1.0.0.tgz") == 1
+
+
+def test_a_dependency_that_is_vendored_under_another_name_is_not_fetched(job, repository):
+    job.clock = Clock()
+    write("charts/app/charts/other/Chart.yaml", {"apiVersion": "v2", "name": "other", "version": "1.0.0"})
+    inputs = {"chart": "charts/app", "hardware": "eks/h100", "require_gpu_pod": False}
+    assert job("kwok-test", **inputs).code == 0
+    assert "/worker-1.0.0.tgz" in repository.paths
+
+    repository.paths.clear()
+    for dependency in chart_metadata.dependencies("charts/app"):
+        metadata = {"apiVersion": "v2", "name": dependency.name, "version": "1.0.0"}
+        write(f"charts/app/charts/our-{dependency.name}/Chart.yaml", metadata)
+    job("kwok-test", **inputs)
+    assert repository.paths == []
 
 
 @pytest.mark.parametrize("chart_input", ["charts/app", "{url}/worker-1.0.0.tgz"])

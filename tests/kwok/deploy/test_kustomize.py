@@ -72,3 +72,21 @@ def test_an_address_that_is_down_is_an_outage_and_a_wrong_one_is_not(job, tmp_pa
         served.statuses = [status] * 20
         run = job("kwok-test", hardware="eks/l4", run="true", before=f"{served.url}/a.yaml", retry_delays="0")
     assert run.code == code and "kustomize could not build it" in run.reason and str(status) in run.reason
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{apiVersion: v1, kind: Pod, metadata: {name: a, name: b}}", 'mapping key "name" already defined'),
+        (None, "app.yaml: no such file or directory"),
+    ],
+)
+def test_a_long_error_keeps_its_cause(job, text, cause):
+    write("level-0/kustomization.yaml", {"resources": ["app.yaml"]})
+    if text:
+        write("level-0/app.yaml", text)
+    for level in range(1, 9):
+        write(f"level-{level}/kustomization.yaml", {"resources": [f"../level-{level - 1}"]})
+    run = job("kwok-test", hardware="eks/l4", manifests="level-8")
+    assert cause in run.reason
+    assert "level-7" not in run.reason

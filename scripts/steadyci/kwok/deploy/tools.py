@@ -1,5 +1,6 @@
 """Runs the programs that ready a deploy, such as Helm and kustomize, which may download as they go."""
 
+import re
 import subprocess
 from collections.abc import Callable, Sequence
 
@@ -13,6 +14,11 @@ from steadyci.triage.classify.rules import builtin
 
 _LIMIT = 300
 _KEPT = 500  # A long message keeps this many characters of each end.
+# kustomize says this of every folder on its way to the fault. Only the last one is worth keeping.
+_DETOUR = re.compile(
+    r"accumulating resources: accumulation err='accumulating resources from '[^']*': '[^']*' must resolve "
+    r"to a file': recursed accumulation of path '[^']*': (?=.*: recursed accumulation of path )"
+)
 
 
 class Tools:
@@ -31,6 +37,14 @@ class Tools:
             return ""
         return "" if done.returncode else done.stdout.decode(errors="replace")
 
+    def complaint(self, program: str, arguments: Sequence[str]) -> str:
+        """Return what a program says as it fails, or nothing if it does not fail."""
+        try:
+            done = processes.run([self.find(program), *arguments], self.runtime.env, _LIMIT)
+        except subprocess.TimeoutExpired:
+            return ""
+        return done.stderr.decode(errors="replace") if done.returncode else ""
+
     def run(self, program: str, arguments: Sequence[str], lead: str, fix: str) -> str:
         """Return its output. An outage is tried again. A failure's message starts with `lead`."""
         command = [self.find(program), *arguments]
@@ -43,9 +57,7 @@ class Tools:
             if not done.returncode:
                 return done.stdout.decode(errors="replace")
             text = self.runtime.report.quote((done.stdout + done.stderr).decode(errors="replace"))
-            # Helm's last error often only sums up, and the repository's own stands above it.
-            said = " ".join(line for line in text.splitlines() if _is_telling(line.strip()))
-            message = f"{lead}: {both_ends(said or text)}"
+            message = f"{lead}: {both_ends(_errors_in(text) or text)}"
             if is_outage(text):
                 raise Transient(Dependency.DOWNLOAD, message)
             raise Failed(f"{message.rstrip('.')}. {fix}")
@@ -66,6 +78,15 @@ def both_ends(error: str) -> str:
         return text
     head, tail = text[:_KEPT], text[-_KEPT:]
     return f"{head.rpartition(' ')[0] or head} ... {tail.partition(' ')[2] or tail}"
+
+
+def _errors_in(output: str) -> str:
+    """Helm's last error often only sums up one above it, and kustomize's goes on over further lines."""
+    earlier, start, last = f"\n{output}".rpartition("\nError: ")
+    if not start:
+        earlier, last = output, ""
+    telling = [line for line in earlier.splitlines() if _is_telling(line.strip())]
+    return " ".join(telling) + start + _DETOUR.sub("", last)
 
 
 def _is_telling(line: str) -> bool:

@@ -1,7 +1,6 @@
 """Readies a chart for `helm install`: fetches it or its dependencies once, into a folder of ours."""
 
 import contextlib
-import glob
 import os
 import re
 import shutil
@@ -82,7 +81,7 @@ class Chart:
     def _with_dependencies(self, chart: str) -> str:
         """Return the chart itself if it can be installed as it is, and otherwise a complete copy."""
         has_strays = any(os.path.lexists(os.path.join(chart, name)) for name in _NOT_OF_THE_CHART)
-        if not (has_strays or _lacks_dependencies(chart)):
+        if not (has_strays or self._lacks_dependencies(chart)):
             return chart
         # Each copy keeps its whole path below this folder, so that relative `file://` paths still hold.
         top = os.path.join(self._scratch, "charts")
@@ -94,11 +93,22 @@ class Chart:
             )
         for folder, _, _ in os.walk(top):  # The originals may be read-only.
             os.chmod(folder, 0o700)
-        for folder in filter(_lacks_dependencies, folders):
+        for folder in folders:
+            if not self._lacks_dependencies(top + folder):
+                continue
             self._runtime.report.info(f"Fetching the dependencies of {os.path.relpath(folder)}.")
             options = self._repository_options(chart_metadata.dependencies(folder))
             self._fetch("the chart's dependencies", ["dependency", "build", top + folder, *options])
         return top + chart
+
+    def _lacks_dependencies(self, chart: str) -> bool:
+        """Helm knows a vendored chart by the name inside it. Packing checks that, and renders nothing."""
+        fetchable = {item.name for item in chart_metadata.dependencies(chart) if item.repository}
+        if not (fetchable and os.path.isdir(os.path.join(chart, "charts"))):
+            return bool(fetchable)
+        said = self._tools.complaint("helm", ["package", chart, f"--destination={self._scratch}/packed"])
+        lacking = re.search(r"missing in charts/ directory: (.*)", said)
+        return bool(lacking and fetchable & set(lacking[1].split(", ")))
 
     def _repository_options(self, dependencies: Sequence[chart_metadata.ChartDependency]) -> list[str]:
         """Helm honours Chart.lock only for repositories that were added. The user's own keep their logins."""
@@ -133,16 +143,3 @@ def _is_repository(entry: dict[str, Any], address: str) -> bool:
     """`address` is a URL, or a repository's name after `@` or `alias:`."""
     alias = re.sub(r"^(?:@|alias:)", "", address)
     return entry.get("name") == alias or str(entry.get("url")).rstrip("/") == address.rstrip("/")
-
-
-def _lacks_dependencies(chart: str) -> bool:
-    vendored = glob.escape(os.path.join(chart, "charts"))
-
-    def is_there(name: str) -> bool:
-        archives = glob.glob(f"{vendored}/{glob.escape(name)}-[v0-9]*.tgz")
-        return bool(archives) or os.path.isdir(os.path.join(chart, "charts", name))
-
-    return any(
-        dependency.repository and not is_there(dependency.name)
-        for dependency in chart_metadata.dependencies(chart)
-    )
