@@ -300,3 +300,10 @@ def test_a_broken_cluster_or_kinds_file_is_an_error(deploys, file, text, problem
     deploys.write("ci.yml", steps(step, runner="ubuntu-latest"))
     deploys.write(file, text)
     deploys.expect(("error", problem))
+
+
+def test_a_cluster_file_that_many_workflows_name_is_read_once(deploys, job):
+    step = "- {uses: o/steadyci/actions/kwok-test@v1, with: {chart: deploy/app, cluster: infra/prod.yaml}}"
+    for number in range(3):
+        deploys.write(f"ci-{number}.yml", steps(step, runner="ubuntu-latest"))
+    assert job("doctor").log.count("Cluster in infra/prod.yaml") == 1

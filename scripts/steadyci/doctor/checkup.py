@@ -250,15 +250,14 @@ class Checkup:
 
     def _deploy_files(self) -> None:
         """An earlier step may make these files, so only those that are there are checked."""
-        for usage in self._reading("cluster"):
-            for name in usage.values.get("cluster", ()):
-                if os.path.lexists(path := self._path(name)):
-                    with self._collect():
-                        found = "a kustomization, which only the step itself builds"
-                        for cluster in clusters.select([path], ".").values():
-                            found = plural(len(cluster.pools), "pool")
-                        self.checked.append((f"Cluster in {path}", found))
-        for path in sorted(self._path(name or KINDS_FILE) for name in self._values_of("kinds")):
+        named = [name for usage in self._reading("cluster") for name in usage.values.get("cluster", ())]
+        for path in filter(os.path.lexists, dict.fromkeys(map(self._path, named))):
+            with self._collect():
+                found = "a kustomization, which only the step itself builds"
+                for cluster in clusters.select([path], ".").values():
+                    found = plural(len(cluster.pools), "pool")
+                self.checked.append((f"Cluster in {path}", found))
+        for path in sorted({self._path(name or KINDS_FILE) for name in self._values_of("kinds")}):
             if os.path.lexists(path):
                 with self._collect():
                     kinds.load(path)

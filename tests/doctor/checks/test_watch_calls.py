@@ -60,3 +60,23 @@ def test_the_output_label_is_plain_and_needs_routes_of_one_label(workspace):
     workspace.expect(None)
     workspace.write("routed-ci.yml", parsed)
     workspace.expect(("error", "Remove `fromJSON`"))
+
+
+@pytest.mark.parametrize(
+    ("count", "explain", "expected"),
+    [(10, False, None), (10, True, ("warning", "a long name")), (14, False, ("error", "may have 400"))],
+)
+def test_a_list_of_workflows_must_fit_in_a_concurrency_group(workspace, count, explain, expected):
+    names = [f"tests-of-a-long-name-{number:02}.yml" for number in range(count)]
+    for name in names:
+        workspace.write(
+            name, "on: workflow_dispatch\njobs: {a: {runs-on: ubuntu-latest, steps: [run: make]}}"
+        )
+    text = FILES["runner-watch.yml"].replace(INPUT, f"      workflows: routed-ci.yml, {', '.join(names)}\n")
+    if explain:
+        text = text.replace("    with:\n", "    with:\n      explain: true\n")
+    workspace.write("runner-watch.yml", text)
+    found = [finding for finding in workspace.findings() if "concurrency group" in finding["problem"]]
+    assert [finding["level"] for finding in found] == ([expected[0]] if expected else [])
+    if expected:
+        assert expected[1] in found[0]["problem"]

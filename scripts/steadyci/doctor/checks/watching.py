@@ -7,9 +7,14 @@ from steadyci.core.errors import Failed
 from steadyci.doctor.checks import references
 from steadyci.doctor.finding import Mistake, WorkflowFinding, split_fix, suggest
 from steadyci.doctor.repository import Repository, Usage
+from steadyci.doctor.workflow import WorkflowStep
 from steadyci.runners.routes import Routes
 
 _EXAMPLE = "examples/workflows/runner-watch.yml"
+# GitHub allows 400 characters in a concurrency group: actions/runner WorkflowTemplateConverter.cs. Those of
+# watch.yml hold the input `workflows` and up to 30 more. That of `explain` also holds a branch's name.
+LONGEST_WORKFLOWS = 370
+LONGEST_WORKFLOWS_TO_EXPLAIN = 270
 
 
 def check(repository: Repository) -> Iterator[WorkflowFinding]:
@@ -32,6 +37,23 @@ def check(repository: Repository) -> Iterator[WorkflowFinding]:
                     problem = f"With this, a job of {usage.step.called} that stays holds up all later runs."
                     fix = "Remove it, as that workflow has groups of its own."
                     yield Mistake(data.line_of("concurrency"), problem, fix).in_file(usage.workflow.path)
+    for workflow in repository.workflows:
+        for call in workflow.ours:
+            if call.command == "watch.yml":
+                yield from (mistake.in_file(workflow.path) for mistake in _long_group(call))
+
+
+def _long_group(call: WorkflowStep) -> Iterator[Mistake]:
+    length = len(call.literal("workflows") or "")
+    line = call.inputs.lines.get("workflows", call.line)
+    lead = f"Input workflows has {length} characters, and is part of a concurrency group, which may have 400."
+    fix = "Split the list between several jobs that call watch.yml, with at most {} characters in each."
+    if length > LONGEST_WORKFLOWS:
+        most = LONGEST_WORKFLOWS_TO_EXPLAIN if call.on("explain") else LONGEST_WORKFLOWS
+        yield Mistake(line, f"{lead} GitHub will refuse the jobs of watch.yml.", fix.format(most))
+    elif length > LONGEST_WORKFLOWS_TO_EXPLAIN and call.on("explain"):
+        problem = f"{lead} A branch with a long name will get no explanation."
+        yield Mistake(line, problem, fix.format(LONGEST_WORKFLOWS_TO_EXPLAIN), "warning")
 
 
 def against_routes(usage: Usage, table: Routes) -> Iterator[WorkflowFinding]:
