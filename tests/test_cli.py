@@ -4,6 +4,7 @@ import socket
 import pytest
 
 from steadyci import __version__, commands
+from steadyci.core import flags
 from tests.standins.brev import KEY
 from tests.support import ROOT
 
@@ -36,7 +37,7 @@ def test_the_overview_and_the_version(job):
         (["kwok-clasify"], "Unknown command 'kwok-clasify'. Did you mean 'kwok-classify'?"),
         (["kwok-classify", "--recipes"], "Unknown flag --recipes. Did you mean '--recipe'?"),
         (["kwok-classify", "--recipe"], "argument --recipe: expected one argument"),
-        (["kwok-test", "--recipe=a", "--recipe", "b"], "--recipe is given twice"),
+        (["kwok-test", "--chart=a", "--chart", "b"], "--chart is given twice"),
         (["kwok-classify", "--deployers", "a", "b"], "lists take commas, not spaces"),
         (["kwok-classify", "--allow-coverage-loss=maybe"], "is 'maybe': expected true or false"),
         (["kwok-classify", "--batch-size=0", "--min-testable=x"], "2 problems."),
@@ -46,6 +47,15 @@ def test_bad_flags_exit_1(job, arguments, message):
     result = job(*arguments)
     assert (result.code, result.verdict) == (1, "failed")
     assert message in result.reason
+
+
+def test_a_flag_that_takes_a_list_may_be_repeated():
+    argv = "--set a=1,b=2 --set=a=3 --values x y --values z --hardware eks/l4 --hardware gke/l4"
+    read = flags.read(commands.load("kwok-test"), [*argv.split(), "--assume=crds", "--assume=dra"])
+    assert read["set"] == "a=1,b=2\na=3"
+    assert read["values"] == "x\ny\nz"
+    assert read["hardware"] == "eks/l4\ngke/l4"
+    assert read["assume"] == "crds\ndra"
 
 
 def test_a_flag_beats_the_actions_variable_and_empty_means_the_default(job):

@@ -57,6 +57,8 @@ def gate(job):
         ("failure", {}, 1, "failure | no | not in allowed-failures"),
         ("failure", {"allowed_skips": "x"}, 1, "failure | no | not in allowed-failures"),
         ("failure", {"allowed_failures": '["x"]'}, 0, "failure | yes | in allowed-failures"),
+        ("skipped", {"allowed_skips": needs(x="skipped")}, 0, "skipped | yes | in allowed-skips"),
+        ("failure", {"allowed_skips": needs(x="failure")}, 1, "failure | no | not in allowed-failures"),
         ("skipped", {}, 1, "skipped | no | not in allowed-skips"),
         ("skipped", {"allowed_failures": "x"}, 1, "skipped | no | not in allowed-skips"),
         ("skipped", {"allowed_skips": "y\nx"}, 0, "skipped | yes | in allowed-skips"),

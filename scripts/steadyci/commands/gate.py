@@ -6,8 +6,11 @@ from steadyci.core.command import Command, Context, Input, Needs, Output, Permis
 from steadyci.gate import check, verdict
 
 
+@parse.OfList
 def _jobs(text: str) -> list[str]:
     """Job ids hold no brackets or quotes, so a JSON list reads as well as a plain one."""
+    if text.lstrip().startswith("{"):
+        return [job.name for job in verdict.parse_needs(text)]
     names = [item.strip("[]\"' ") for item in parse.items(text)]
     return [name for name in names if name]
 
@@ -24,7 +27,7 @@ NEEDS = Input(
     "`toJSON(needs)`. Leave out large outputs: only each job's `result`, `verdict` and `reason` are read.",
     required=True,
 )
-ALLOWED_SKIPS = Input("allowed-skips", _jobs, "Jobs that may be skipped.")
+ALLOWED_SKIPS = Input("allowed-skips", _jobs, "Jobs that may be skipped: a list, or `toJSON(needs)` for all.")
 ALLOWED_FAILURES = Input("allowed-failures", _jobs, "Jobs that may fail.")
 PLAN_FILE = Input("plan-file", parse.text, "The plan from `kwok-classify`. Each pair in it must have passed.")
 RESULTS = Input("results", parse.text, "The folder that holds `kwok-test`'s result files, at any depth.")

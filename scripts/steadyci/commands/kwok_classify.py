@@ -8,6 +8,7 @@ from steadyci.kwok.selection import classify
 from steadyci.kwok.selection.tiers import MATRIX_LIMIT
 
 
+@parse.OfList
 def _deployers(text: str) -> list[str]:
     names = parse.unique(name_input)(text)
     if not names or any(" " in name for name in names):

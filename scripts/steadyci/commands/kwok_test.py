@@ -28,7 +28,7 @@ REQUIRE_GPU_POD = Input(
 )
 ASSUME = Input(
     "assume",
-    assumptions.parse,
+    parse.OfList(assumptions.parse),
     "What the real cluster has beyond a new one: `Kind/name` (such as `Secret/hub-token`), `gpu-operator`, "
     "`crds`, `dra` and `mig=<slice>`. `client-side-apply` says that you deploy a chart as Helm 3 does.",
 )
@@ -70,7 +70,7 @@ NAMESPACE = Input(
 )
 SET = Input(
     "set",
-    lambda text: [line.strip() for line in text.splitlines() if line.strip()],
+    parse.OfList(lambda text: [line.strip() for line in text.splitlines() if line.strip()]),
     "One `key=value` on each line, as for Helm's `--set`. They lie over every values file.",
 )
 UPGRADE_FROM = Input(

@@ -7,6 +7,7 @@ from steadyci.core.command import Command, Context, Input, Needs, Output
 from steadyci.retry import attempts
 
 
+@parse.OfList
 def _reasons(text: str) -> list[str]:
     reason = parse.choice("outage", "timeout", "any")
     return parse.unique(reason)(text) or [reason(text)]

@@ -21,6 +21,7 @@ def _repository_path(text: str) -> str:
     return path
 
 
+@parse.OfList
 def _workflows(text: str) -> list[str]:
     if not parse.items(text):
         raise ValueError("expected at least one workflow")

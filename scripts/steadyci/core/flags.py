@@ -17,14 +17,26 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Once(argparse.Action):
-    """argparse would keep only the last, so `--recipe a --recipe b` would silently not test a."""
+    """argparse would keep only the last, so `--chart a --chart b` would silently not test a."""
 
     def __call__(
         self, parser: argparse.ArgumentParser, found: argparse.Namespace, value: object, flag: object = None
     ) -> None:
         if getattr(found, self.dest) is not None:
-            parser.error(f"{flag} is given twice. Give it once; lists take commas")
-        setattr(found, self.dest, "\n".join(value) if isinstance(value, list) else value)
+            parser.error(f"{flag} is given twice. Give it once")
+        setattr(found, self.dest, value)
+
+
+class _Lines(argparse.Action):
+    """Each value becomes a line of the input, as it would be written in a workflow."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, found: argparse.Namespace, value: object, flag: object = None
+    ) -> None:
+        lines = value if isinstance(value, list) else [str(value)]
+        if earlier := getattr(found, self.dest):
+            lines = [earlier, *lines]
+        setattr(found, self.dest, "\n".join(lines))
 
 
 def _command_input(command: Command) -> str:
@@ -65,8 +77,9 @@ def _add_flag(parser: _Parser, declared: Input[Any]) -> None:
         shape = {"nargs": "?", "const": "true", "metavar": "BOOL"}
     elif declared.words == "several":
         shape["nargs"] = "+"
+    action = _Lines if isinstance(declared.parse, parse.OfList) else _Once
     parser.add_argument(
-        f"--{declared.name}", dest=declared.name, action=_Once, help=explanation.replace("%", "%%"), **shape
+        f"--{declared.name}", dest=declared.name, action=action, help=explanation.replace("%", "%%"), **shape
     )
 
 

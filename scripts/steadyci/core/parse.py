@@ -3,12 +3,22 @@
 import os
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
 _NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class OfList(Generic[T]):
+    """Marks a parser that takes one item on each line. Its input's flag may be repeated."""
+
+    def __init__(self, parse: Callable[[str], T]) -> None:
+        self._parse = parse
+
+    def __call__(self, value: str) -> T:
+        return self._parse(value)
 
 
 def text(value: str) -> str:
@@ -65,6 +75,7 @@ def positive_duration(value: str) -> float:
     return seconds
 
 
+@OfList
 def items(value: str) -> list[str]:
     """Split a list at commas and new lines."""
     return [item.strip() for item in re.split(r"[,\r\n]", value) if item.strip()]
@@ -72,9 +83,10 @@ def items(value: str) -> list[str]:
 
 def unique(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
     """Return a parser for a list of `parse`'s values, which keeps each once, in order."""
-    return lambda value: list(dict.fromkeys(parse(item) for item in items(value)))
+    return OfList(lambda value: list(dict.fromkeys(parse(item) for item in items(value))))
 
 
+@OfList
 def delays(value: str) -> list[float]:
     """Parse the waits between attempts. `none` means one attempt."""
     return [] if lower(value) == "none" else [duration(item) for item in items(value)]

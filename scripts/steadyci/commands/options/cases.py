@@ -11,6 +11,7 @@ from steadyci.kwok.folders import is_name, name_input
 from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, CaseSettings, check_choice
 
 
+@parse.OfList
 def _names(text: str) -> list[str]:
     names = parse.unique(name_input)(text)
     if text.strip() and not names:

@@ -12,6 +12,7 @@ def _label(text: str) -> str:
     return name_input(text).lower()
 
 
+@parse.OfList
 def _folders(text: str) -> list[str]:
     if not parse.items(text):
         raise ValueError("expected at least one folder")

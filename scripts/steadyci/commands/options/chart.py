@@ -7,6 +7,7 @@ from steadyci.core.command import Context, Input
 from steadyci.kwok.chart import ChartSettings
 
 
+@parse.OfList
 def _patterns(text: str) -> list[str]:
     """Hardware names hold no spaces, brackets or quotes, so any way of writing a list is understood."""
     names = list(dict.fromkeys(re.findall(r"""[^\s,;\[\]"']+""", re.sub(r"\s*/\s*", "/", text.lower()))))

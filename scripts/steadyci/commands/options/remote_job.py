@@ -27,7 +27,9 @@ ON_MISSING = Input(
     default="fail",
 )
 ENV = Input(
-    "env", parse.verbatim, "The script's variables: `NAME=value` lines, or names of variables that are set."
+    "env",
+    parse.OfList(parse.verbatim),
+    "The script's variables: `NAME=value` lines, or names of variables that are set.",
 )
 TIMEOUT = Input(
     "timeout",

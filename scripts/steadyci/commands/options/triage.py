@@ -17,6 +17,7 @@ RULES = Input(
 )
 
 
+@parse.OfList
 def _names(text: str) -> list[str]:
     """A matrix job's name has commas inside its brackets."""
     return [name.strip() for name in re.findall(r"(?:\([^()\n]*\)|[^,\r\n])+", text) if name.strip()]
