@@ -253,7 +253,7 @@ runs:
       STEADYCI_INPUT_CONTAINER: ${{ inputs.container }}
       STEADYCI_INPUT_CONTAINER_OPTIONS: ${{ inputs.container-options }}
       STEADYCI_INPUT_REGISTRY_LOGIN: ${{ inputs.registry-login }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/scripts/brev_run.py"
+    run: source "$GITHUB_ACTION_PATH/scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/scripts/brev_run.py"
   - if: always() && steps.run.outputs.name != '' && steps.run.outputs.deleted == ''
     id: last
     name: brev-cleanup
@@ -266,4 +266,4 @@ runs:
       STEADYCI_INPUT_DEADLINE: ${{ inputs.cleanup-deadline }}
       STEADYCI_INPUT_REQUEST_TIMEOUT: ${{ inputs.request-timeout }}
       STEADYCI_ONLY_OUTPUTS: deleted,remaining
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/scripts/brev_cleanup.py"
+    run: source "$GITHUB_ACTION_PATH/scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/scripts/brev_cleanup.py"

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
 from tests.support import ROOT, needs
 
@@ -61,10 +62,52 @@ def test_a_wheel_that_was_tampered_with_is_refused(job, bare, tmp_path):
     assert "does not match its pinned hash" in result.reason
 
 
-def test_an_old_python_is_told_so():
-    code = "import sys; sys.version_info = (3, 9); from steadyci.launcher import launch; launch('gate')"
-    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT / "scripts", capture_output=True, text=True)
-    assert done.returncode == 1 and done.stderr.startswith("steadyci needs Python 3.10 or later")
+@pytest.fixture
+def gate_step(tmp_path):
+    """Runs the gate action's own line, with only the programs that a test puts in `bin` on PATH."""
+    (tmp_path / "bin").mkdir()
+    action = ROOT / "actions/gate"
+    (step,) = yaml.safe_load((action / "action.yml").read_text())["runs"]["steps"]
+    env = {"PATH": tmp_path / "bin", "GITHUB_ACTION_PATH": action, "RUNNER_TEMP": tmp_path}
+    env["STEADYCI_INPUT_NEEDS"] = '{"test": {"result": "success"}}'
+
+    def run(programs, **more):
+        for name, script in programs.items():
+            (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+            (tmp_path / "bin" / name).chmod(0o755)
+        command = [shutil.which("bash"), "-eo", "pipefail", "-c", step["run"]]
+        done = subprocess.run(command, env=env | more, capture_output=True, text=True)
+        return done.returncode, done.stdout + done.stderr
+
+    return run
+
+
+NEW_PYTHON = f'exec {sys.executable} "$@"'
+PRETEND = "import runpy, sys; sys.version_info = (3, 9); del sys.argv[:2]; runpy.run_path(sys.argv[0])"
+OLD_PYTHON = f'exec {sys.executable} -I -c "{PRETEND}" "$@"'
+
+
+@pytest.mark.parametrize("first", [{"python3": OLD_PYTHON, "python3.13": "exit 127"}, {}])
+def test_a_newer_python_on_path_is_used(gate_step, first):
+    code, said = gate_step({**first, "python3.11": NEW_PYTHON})
+    assert code == 0
+    assert "1 job met the rules." in said
+
+
+@pytest.mark.parametrize(
+    ("programs", "variables"),
+    [
+        ({}, {}),
+        ({"python3": OLD_PYTHON}, {}),
+        ({"python3": NEW_PYTHON}, {"STEADYCI_PYTHON": "/absent/python"}),
+        ({"python3": OLD_PYTHON, "python3.11": NEW_PYTHON}, {"STEADYCI_PYTHON": "python3"}),
+    ],
+)
+def test_without_a_fit_python_the_cure_is_named(gate_step, programs, variables):
+    code, said = gate_step(programs, **variables)
+    assert code == 1
+    assert "steadyci needs Python 3.10 or later" in said
+    assert "STEADYCI_PYTHON" in said
 
 
 @pytest.fixture

@@ -56,7 +56,8 @@ def step(command: Command, to_root: str) -> dict[str, Any]:
         if declared.runner_default:
             env[inputs.variable(declared, inputs.DEFAULT_PREFIX)] = expression(declared.runner_default)
     # exec lets a cancel reach Python; -I keeps the workspace and PYTHONPATH from shadowing a module.
-    run = f'exec "${{STEADYCI_PYTHON:-python3}}" -I "$GITHUB_ACTION_PATH/{to_root}{script_path(command)}"'
+    root = f"$GITHUB_ACTION_PATH/{to_root}"
+    run = f'source "{root}scripts/find_python.sh"; exec "$python" -I "{root}{script_path(command)}"'
     return {"id": "run", "name": command.name, "shell": "bash", "env": env, "run": run}
 
 

@@ -74,4 +74,4 @@ runs:
       STEADYCI_INPUT_DEADLINE: ${{ inputs.deadline }}
       STEADYCI_INPUT_REQUEST_TIMEOUT: ${{ inputs.request-timeout }}
       STEADYCI_DEFAULT_TOKEN: ${{ github.token }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/brev_cleanup.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/brev_cleanup.py"

@@ -142,4 +142,4 @@ runs:
       STEADYCI_INPUT_CLI_URL: ${{ inputs.cli-url }}
       STEADYCI_INPUT_CLI_PATH: ${{ inputs.cli-path }}
       STEADYCI_INPUT_GPU_CHECK: ${{ inputs.gpu-check }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/brev_exec.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/brev_exec.py"

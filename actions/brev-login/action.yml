@@ -77,4 +77,4 @@ runs:
       STEADYCI_INPUT_CLI_VERSION: ${{ inputs.cli-version }}
       STEADYCI_INPUT_CLI_SHA256: ${{ inputs.cli-sha256 }}
       STEADYCI_INPUT_CLI_URL: ${{ inputs.cli-url }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/brev_login.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/brev_login.py"

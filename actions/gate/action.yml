@@ -9,7 +9,7 @@ inputs:
     description: '`toJSON(needs)`. Leave out large outputs: only each job''s `result`, `verdict` and `reason` are read.'
     required: true
   allowed-skips:
-    description: Jobs that may be skipped.
+    description: 'Jobs that may be skipped: a list, or `toJSON(needs)` for all.'
     required: false
   allowed-failures:
     description: Jobs that may fail.
@@ -64,4 +64,4 @@ runs:
       STEADYCI_INPUT_RETRY_DELAYS: ${{ inputs.retry-delays }}
       STEADYCI_INPUT_REQUEST_TIMEOUT: ${{ inputs.request-timeout }}
       STEADYCI_DEFAULT_TOKEN: ${{ github.token }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/gate.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/gate.py"

@@ -54,4 +54,4 @@ runs:
       STEADYCI_INPUT_MIN_FREE_VRAM: ${{ inputs.min-free-vram }}
       STEADYCI_INPUT_MIN_FREE_DISK: ${{ inputs.min-free-disk }}
       STEADYCI_INPUT_END_LEFTOVERS: ${{ inputs.end-leftovers }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/gpu_check.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/gpu_check.py"

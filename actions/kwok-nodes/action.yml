@@ -101,4 +101,4 @@ runs:
       STEADYCI_INPUT_GPU_NODES: ${{ inputs.gpu-nodes }}
       STEADYCI_INPUT_RETRY_DELAYS: ${{ inputs.retry-delays }}
       STEADYCI_INPUT_REQUEST_TIMEOUT: ${{ inputs.request-timeout }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/kwok_nodes.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/kwok_nodes.py"

@@ -50,4 +50,4 @@ runs:
       STEADYCI_INPUT_GPU_PRODUCT: ${{ inputs.gpu-product }}
       STEADYCI_INPUT_GPU_MEMORY: ${{ inputs.gpu-memory }}
       STEADYCI_INPUT_OUTPUT: ${{ inputs.output }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/kwok_profile.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/kwok_profile.py"

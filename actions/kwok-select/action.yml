@@ -79,4 +79,4 @@ runs:
       STEADYCI_INPUT_UNSUPPORTED_SERVICES: ${{ inputs.unsupported-services }}
       STEADYCI_INPUT_DEFAULT_SERVICE: ${{ inputs.default-service }}
       STEADYCI_INPUT_DEFAULT_ACCELERATOR: ${{ inputs.default-accelerator }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/kwok_select.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/kwok_select.py"

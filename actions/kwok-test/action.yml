@@ -207,4 +207,4 @@ runs:
       STEADYCI_INPUT_KINDS: ${{ inputs.kinds }}
       STEADYCI_INPUT_TOKEN: ${{ inputs.token }}
       STEADYCI_DEFAULT_TOKEN: ${{ github.token }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/kwok_test.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/kwok_test.py"

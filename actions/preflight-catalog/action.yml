@@ -115,4 +115,4 @@ runs:
       STEADYCI_INPUT_DEADLINE: ${{ inputs.deadline }}
       STEADYCI_INPUT_REQUEST_TIMEOUT: ${{ inputs.request-timeout }}
       STEADYCI_INPUT_MAX_PRICE: ${{ inputs.max-price }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/preflight_catalog.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/preflight_catalog.py"

@@ -120,4 +120,4 @@ runs:
       STEADYCI_INPUT_WORKFLOWS: ${{ inputs.workflows }}
       STEADYCI_INPUT_SEND_CANARIES: ${{ inputs.send-canaries }}
       STEADYCI_DEFAULT_TOKEN: ${{ github.token }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/queue_watch.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/queue_watch.py"

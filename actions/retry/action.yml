@@ -72,4 +72,4 @@ runs:
       STEADYCI_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
       STEADYCI_INPUT_SILENCE: ${{ inputs.silence }}
       STEADYCI_INPUT_BETWEEN: ${{ inputs.between }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/retry.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/retry.py"

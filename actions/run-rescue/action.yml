@@ -150,4 +150,4 @@ runs:
       STEADYCI_INPUT_RERUN_FLAKY: ${{ inputs.rerun-flaky }}
       STEADYCI_INPUT_HISTORY: ${{ inputs.history }}
       STEADYCI_DEFAULT_TOKEN: ${{ github.token }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/run_rescue.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/run_rescue.py"

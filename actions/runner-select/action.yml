@@ -67,4 +67,4 @@ runs:
       STEADYCI_INPUT_RETRY_DELAYS: ${{ inputs.retry-delays }}
       STEADYCI_INPUT_REQUEST_TIMEOUT: ${{ inputs.request-timeout }}
       STEADYCI_DEFAULT_TOKEN: ${{ github.token }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/runner_select.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/runner_select.py"

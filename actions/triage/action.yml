@@ -116,4 +116,4 @@ runs:
       STEADYCI_INPUT_COMMENT: ${{ inputs.comment }}
       STEADYCI_INPUT_IDENTITY: ${{ inputs.identity }}
       STEADYCI_DEFAULT_TOKEN: ${{ github.token }}
-    run: exec "${STEADYCI_PYTHON:-python3}" -I "$GITHUB_ACTION_PATH/../../scripts/triage.py"
+    run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/triage.py"

@@ -11,13 +11,16 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 LOCK = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "requirements.txt")
 DEPENDENCIES = ("yaml", "requests", "backoff")
 OLDEST_PYTHON = (3, 10)
+NEWER_PYTHONS = ("python3.14", "python3.13", "python3.12", "python3.11", "python3.10")
 
 
 def launch(command: str) -> None:
     if sys.version_info < OLDEST_PYTHON:
+        if not os.environ.get("STEADYCI_PYTHON"):
+            _hand_over_to_newer_python()
         sys.exit(
             f"steadyci needs Python 3.10 or later, and {sys.executable} is {sys.version.split()[0]}. "
-            "Run it with a newer one; in a workflow, set STEADYCI_PYTHON to its path."
+            "Install a newer one on PATH, such as python3.12, or set STEADYCI_PYTHON to its path."
         )
     from steadyci import cli
 
@@ -27,6 +30,18 @@ def launch(command: str) -> None:
     else:
         sys.meta_path.append(_Installer(folder))
     cli.run([command, *sys.argv[1:]])
+
+
+def _hand_over_to_newer_python() -> None:
+    """Return only if PATH has none. Each is tried first, since a name may be pyenv's shim for nothing."""
+    import shutil
+    import subprocess
+
+    check = f"import sys; sys.exit(sys.version_info < {OLDEST_PYTHON})"
+    for python in filter(None, map(shutil.which, NEWER_PYTHONS)):
+        if subprocess.call([python, "-I", "-c", check], stderr=subprocess.DEVNULL) == 0:
+            isolation = ["-I"] if sys.flags.isolated else []
+            os.execv(python, [python, *isolation, *sys.argv])
 
 
 def _folder() -> str:

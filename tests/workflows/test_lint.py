@@ -37,7 +37,8 @@ def undefined_references(text):
 def test_an_action_uses_only_what_it_declares_and_pastes_nothing_into_a_shell(path):
     assert undefined_references(path.read_text()) == []
     for step in yaml.safe_load(path.read_text())["runs"]["steps"]:
-        assert "${{" not in step["run"] and step["run"].startswith('exec "${STEADYCI_PYTHON:-python3}" -I ')
+        assert "${{" not in step["run"]
+        assert re.fullmatch(r'source "\S+/find_python.sh"; exec "\$python" -I "\S+"', step["run"])
 
 
 def test_a_misspelt_reference_is_caught():
@@ -96,6 +97,7 @@ def test_third_party_actions_are_pinned_by_commit(all_workflows):
 
 def test_shell_scripts_pass_shellcheck():
     command = [needs.program("shellcheck"), "--external-sources", "check", ".ci/run", "tools/setup.sh"]
+    command.append("scripts/find_python.sh")
     command += [*ROOT.glob("scripts/steadyci/**/*.sh"), *ROOT.glob("tests/standins/programs/*.sh")]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
