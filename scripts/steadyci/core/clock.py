@@ -36,6 +36,9 @@ class Deadline:
     def left(self) -> float:
         return max(0.0, self._end - self._clock.monotonic())
 
+    def postpone(self, seconds: float) -> None:
+        self._end += seconds
+
 
 def poll(check: Callable[[], T], deadline: Deadline, pause: Callable[[], None]) -> T:
     """Call `check` until its result is true, and return that. At the deadline, return its last result."""
