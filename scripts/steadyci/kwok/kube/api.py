@@ -19,6 +19,8 @@ _DISCOVERY = ",".join(
     f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
     for version in ("v2", "v2beta1")
 )
+# Server-side apply answers 500 for a field of the wrong type, which no retry mends.
+_WRONG_TYPE = b"failed to create typed patch object"
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
@@ -55,6 +57,8 @@ class Api:
                 return {}
             if reply.status == 401:
                 raise Failed(f"{self.name} refused the credential (HTTP 401). Export the kubeconfig again.")
+            if reply.status == 500 and _WRONG_TYPE in reply.body:
+                reply = reply._replace(status=422)
             parsed = self._http.parse(self._http.check(reply))
             if not isinstance(parsed, dict):
                 raise self._http.transient("sent a reply that is not a Kubernetes object")
@@ -103,6 +107,12 @@ class Api:
         headers = {"Content-Type": f"application/{style}-patch+json"}
         params = {"fieldValidation": "Strict"}
         return self.call("PATCH", path, body=change, headers=headers, params=params, allow=(404, 409))
+
+    def apply(self, path: str, item: Object, manager: str) -> Object:
+        """Create or change it by server-side apply, and take over any field that another manager has."""
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        params = {"fieldManager": manager, "force": "true", "fieldValidation": "Strict"}
+        return self.call("PATCH", path, body=item, headers=headers, params=params)
 
     def delete(self, resource: Resource, item: Object) -> None:
         """Delete with no grace period, as no kubelet would confirm it. A later namesake is spared."""
