@@ -46,7 +46,7 @@ FEATURES = {
     "kwok.verdict": f"{KWOK_TYPES} kwok.facts kwok.packing",
     "kwok.cluster": "kwok.pools kwok.model kwok.kube kwok.simulate",
     "kwok.deploy": f"{KWOK_TYPES} kwok.cluster kwok.chart kwok.kustomizations kwok.paths "
-    "kwok.chart_metadata kwok.folders kwok.syncs triage.classify",
+    "kwok.chart_metadata kwok.facts kwok.folders kwok.syncs triage.classify",
     "kwok.selection": "kwok.kube kwok.pools kwok.chart kwok.kustomizations "
     "kwok.chart_metadata kwok.folders kwok.paths gate",
     "kwok.run": f"{KWOK_TYPES} kwok.simulate kwok.verdict kwok.cluster kwok.deploy "

@@ -12,6 +12,22 @@ KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
 APPLICATION = ("argoproj.io", "Application")
 APPLICATION_SET = ("argoproj.io", "ApplicationSet")
 _CONTROLLERS = {HELM_RELEASE: FLUX, KUSTOMIZATION: FLUX, APPLICATION: ARGO, APPLICATION_SET: ARGO}
+FLUX_SOURCES = "source.toolkit.fluxcd.io"
+# The controllers' other kinds, from the config/crd/bases of Flux's controllers and argo-cd's manifests/crds.
+_OTHER_KINDS = {
+    FLUX_SOURCES: (
+        "GitRepository",
+        "HelmRepository",
+        "OCIRepository",
+        "HelmChart",
+        "Bucket",
+        "ExternalArtifact",
+    ),
+    "notification.toolkit.fluxcd.io": ("Alert", "Provider", "Receiver"),
+    "image.toolkit.fluxcd.io": ("ImagePolicy", "ImageRepository", "ImageUpdateAutomation"),
+    "argoproj.io": ("AppProject",),
+}
+SOURCE_KINDS = _OTHER_KINDS[FLUX_SOURCES]
 
 
 def kind_of(item: object) -> tuple[str, str]:
@@ -22,6 +38,12 @@ def kind_of(item: object) -> tuple[str, str]:
 def controller_of(item: object) -> str:
     """Return `FLUX` or `ARGO` for a sync, and nothing for any other document."""
     return _CONTROLLERS.get(kind_of(item), "")
+
+
+def is_controllers_own(item: object) -> bool:
+    """Return whether its kind is one that every cluster with Flux, or with Argo CD, has."""
+    group, kind = kind_of(item)
+    return bool(controller_of(item)) or kind in _OTHER_KINDS.get(group, ())
 
 
 def paths_of(item: object) -> list[str]:

@@ -63,7 +63,8 @@ class Applier:
     _served: dict[tuple[str, str], Resource] = field(default_factory=dict, init=False)
     _defined: set[tuple[str, str]] = field(default_factory=set, init=False)
 
-    def apply(self, manifest: Manifest) -> Object:
+    def apply(self, manifest: Manifest, manager: str = "") -> Object:
+        """With a `manager` the apply is server-side, which is only for a cluster that we may change."""
         resource = self._resource(manifest)
         metadata = dict(manifest.body["metadata"])
         if not metadata.get("name"):  # Named here, so that a repeated request cannot make two.
@@ -73,8 +74,12 @@ class Applier:
             metadata["namespace"] = namespace
         for key in ("uid", "resourceVersion"):  # `kubectl get -o yaml` leaves these.
             metadata.pop(key, None)
+        body = {**manifest.body, "metadata": metadata}
         try:
-            stored = self._store(resource, {**manifest.body, "metadata": metadata}, manifest)
+            if manager and resource.kind not in _SIMULATED:
+                stored = self.api.apply(resource.path_of(body), body, manager)
+            else:
+                stored = self._store(resource, body, manifest)
         except Refused as error:
             raise manifest.fault("was rejected by the API server: ", error.detail or str(error)) from None
         except Unavailable as error:

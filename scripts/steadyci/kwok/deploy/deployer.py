@@ -33,9 +33,9 @@ class Target(NamedTuple):
     def hide(self, secrets: Iterable[str]) -> None:
         self.cluster.settings.report.hide_all(secrets)
 
-    def apply(self, manifests: Iterable[Manifest]) -> None:
+    def apply(self, manifests: Iterable[Manifest], manager: str = "") -> None:
         for manifest in manifests:
-            self.created(self.applier.apply(manifest.labelled(self.cluster.labels)))
+            self.created(self.applier.apply(manifest.labelled(self.cluster.labels), manager))
             self.cluster.keep_alive()
 
     def define(self, definitions: Iterable[Manifest]) -> None:

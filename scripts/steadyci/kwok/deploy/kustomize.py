@@ -1,6 +1,7 @@
 """Builds a kustomization with the real kustomize."""
 
 import os
+from collections.abc import Sequence
 
 from steadyci.core import files, processes
 from steadyci.core.retry import Policy
@@ -32,8 +33,13 @@ def build_alone(folder: str, runtime: Runtime) -> str:
     return build(folder, Tools(find, policy, runtime))
 
 
-def _build(folder: str, tools: Tools) -> str:
-    arguments = ["build", folder]
-    if kustomizations.has_charts(folder):
+def build_unrestricted(folder: str, tools: Tools, *, charts: bool) -> str:
+    """The kustomization may read any file, so the caller must have checked which it names."""
+    return _build(folder, tools, ["--load-restrictor=LoadRestrictionsNone"], charts=charts)
+
+
+def _build(folder: str, tools: Tools, flags: Sequence[str] = (), *, charts: bool = True) -> str:
+    arguments = ["build", folder, *flags]
+    if charts and kustomizations.has_charts(folder):
         arguments += ["--enable-helm", f"--helm-command={tools.find('helm')}"]
     return tools.run("kustomize", arguments, "kustomize could not build it", "Try `kustomize build` on it.")

@@ -1,6 +1,5 @@
 """Turns the inputs that say what to deploy into each case's steps. Only this file knows every deployer."""
 
-import functools
 import os
 import re
 import tempfile
@@ -10,11 +9,15 @@ from typing import NamedTuple
 from steadyci.core.errors import Failed
 from steadyci.core.text import join_some
 from steadyci.kwok import chart as charts
-from steadyci.kwok import paths
+from steadyci.kwok import paths, syncs
 from steadyci.kwok.cluster import programs
 from steadyci.kwok.deploy import command, definitions, manifest_upgrade, manifests
 from steadyci.kwok.deploy.applier import Manifest
 from steadyci.kwok.deploy.deployer import Deploy, Deployer, Upgrade
+from steadyci.kwok.deploy.gitops.ledger import Ledger
+from steadyci.kwok.deploy.gitops.source_tree import SourceTree
+from steadyci.kwok.deploy.gitops.step import GitOpsStep
+from steadyci.kwok.deploy.gitops.workbench import Toolkit, Version
 from steadyci.kwok.deploy.helm import set_values
 from steadyci.kwok.deploy.helm.install import Helm, Release
 from steadyci.kwok.deploy.helm.loading import Chart
@@ -82,7 +85,10 @@ class DeploySettings(NamedTuple):
 
 
 class Steps:
-    """Building one fetches the chart. `old_tree` holds the commit to upgrade from, if that is a ref."""
+    """Building one fetches the chart. `old_tree` holds the commit to upgrade from, if that is a ref.
+
+    With `follows_syncs`, what Flux's and Argo CD's objects among the manifests stand for is deployed too.
+    """
 
     def __init__(
         self,
@@ -92,13 +98,16 @@ class Steps:
         root: str,
         timeout: float,
         old_tree: OldTree | None,
+        *,
+        follows_syncs: bool = True,
     ) -> None:
         self._settings = settings
         self._tools = tools
         self._scratch = scratch
         self._root = root
-        self._timeout = timeout
         self._old_tree = old_tree
+        self._follows_syncs = follows_syncs
+        self._toolkit = Toolkit(tools, scratch, timeout)
         # A script finds the programs that we fetched for it after all of its own.
         fetched = [os.path.dirname(tools.find(name)) for name in settings.programs()]
         self._path = os.pathsep.join([tools.runtime.env.get("PATH", os.defpath), *fetched])
@@ -162,7 +171,17 @@ class Steps:
         if settings.chart:
             chart = self._chart(settings.chart)
             return self._helm.install(chart, self._release(words, values), self._variables(words))
-        return Manifests(self._manifests(self._manifest_places(words)))
+        objects = self._manifests(self._manifest_places(words))
+        if self._has_syncs(objects):
+            return GitOpsStep(objects, self._toolkit, self._version(words))
+        return Manifests(objects)
+
+    def _has_syncs(self, objects: Sequence[Manifest]) -> bool:
+        return self._follows_syncs and any(syncs.is_controllers_own(manifest.body) for manifest in objects)
+
+    def _version(self, words: Mapping[str, str]) -> Version:
+        tree = SourceTree.around(self._manifest_places(words), self._tools.runtime.env)
+        return Version(tree, self._variables(words), Ledger(), Ledger())
 
     def _upgrade(self, words: Mapping[str, str], values: str) -> Upgrade | None:
         settings = self._settings
@@ -174,7 +193,7 @@ class Steps:
             return None
         if settings.chart:
             return self._chart_upgrade(old, words, values)
-        return self._manifest_upgrade(old, self._manifest_places(words))
+        return self._manifest_upgrade(old, words)
 
     def _chart_upgrade(self, old: str | OldTree, words: Mapping[str, str], values: str) -> Upgrade:
         release, variables = self._release(words, values), self._variables(words)
@@ -220,11 +239,19 @@ class Steps:
         except Failed as fault:
             raise NoOldVersion(f"The chart of {tree.name} is broken. {fault.message}") from None
 
-    def _manifest_upgrade(self, old: str | OldTree, places: Sequence[str]) -> Upgrade:
+    def _manifest_upgrade(self, old: str | OldTree, words: Mapping[str, str]) -> Upgrade:
+        places = self._manifest_places(words)
         was = self._manifests_in(old, places) if isinstance(old, OldTree) else self._manifests([old])
+        now = self._manifests(places)
+        if self._has_syncs([*was, *now]):
+            new_version = self._version(words)
+            old_version = new_version.before(old if isinstance(old, OldTree) else None)
+            return Upgrade(
+                GitOpsStep(was, self._toolkit, old_version), GitOpsStep(now, self._toolkit, new_version)
+            )
         return Upgrade(
             old=Manifests([manifest_upgrade.remembered(manifest) for manifest in was]),
-            new=ManifestUpgrade(was, self._manifests(places), self._tools.find("kubectl")),
+            new=ManifestUpgrade(was, now, self._tools.find("kubectl")),
         )
 
     def _manifests_in(self, tree: OldTree, places: Sequence[str]) -> list[Manifest]:
@@ -266,9 +293,9 @@ class Steps:
             return os.path.dirname(place) or "."
         return place
 
-    @functools.cached_property
+    @property
     def _helm(self) -> Helm:
-        return Helm(self._tools, self._timeout)
+        return self._toolkit.helm
 
     def _chart(self, place: str) -> Chart:
         if place not in self._charts:

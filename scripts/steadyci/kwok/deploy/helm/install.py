@@ -3,8 +3,9 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
+from steadyci.core import files
 from steadyci.core.clock import Deadline
 from steadyci.core.errors import Failed, Refused
 from steadyci.core.text import join_some
@@ -38,22 +39,28 @@ _TEMPLATES_NAMED = 3
 
 
 class Release(NamedTuple):
-    """`values` are files, and `settings` the lines of the input `set`. A later one wins."""
+    """`values` are files, and `settings` the lines of the input `set`. A later one wins.
+
+    `flags` are others that both `helm template` and `helm install` take.
+    """
 
     name: str
     namespace: str
     values: Sequence[str] = ()
     settings: Sequence[str] = ()
+    flags: Sequence[str] = ()
 
     @property
     def options(self) -> list[str]:
         # Helm reads this flag as CSV, in which a quoted path may hold a comma.
         quoted = (os.path.abspath(path).replace('"', '""') for path in self.values)
         given = [*(f'--values="{name}"' for name in quoted), *(f"--set={line}" for line in self.settings)]
-        return [f"--namespace={self.namespace}", *given]
+        return [f"--namespace={self.namespace}", *given, *self.flags]
 
     def passwords(self) -> Iterator[str]:
         yield from secret_values.in_settings(self.settings)
+        set_by_flags = (flag.partition("=")[2] for flag in self.flags if flag.startswith("--set"))
+        yield from secret_values.in_settings(set_by_flags)
         for path in filter(os.path.isfile, self.values):
             yield from secret_values.in_values_file(path)
 
@@ -68,28 +75,58 @@ class Helm:
         self._has_server_side = not tools.ask("helm", ["version", "--short"]).startswith("v3.")
 
     def install(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
-        step = self._step("install", chart, release, variables)
+        step = self.step("install", chart, release, variables)
         return step._replace(definitions=chart.definitions(release.options))
 
     def upgrade(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         """Helm leaves a chart's `crds` folder out of an upgrade."""
-        step = self._step("upgrade", chart, release, variables)
+        step = self.step("upgrade", chart, release, variables)
         return step._replace(left_out=chart.definitions(release.options))
 
     def render(self, chart: Chart, release: Release) -> str:
         """Return what the templates give without a cluster, or nothing if they fail."""
         return self._tools.ask("helm", ["template", release.name, chart.path, *release.options])
 
-    def _step(self, verb: str, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
+    def template(self, chart: Chart, release: Release, flags: Sequence[str]) -> str:
+        """Return what the templates give without a cluster, and raise if they fail."""
+        arguments = ["template", release.name, chart.path, *release.options, *flags]
+        return self._tools.run(
+            "helm", arguments, "Helm could not render its chart", "Correct the chart or its values."
+        )
+
+    def as_flux(self, *, is_client_side: bool) -> list[str]:
+        """Return the flags with which Helm 4 takes over objects and fields that others have made."""
+        if not self._has_server_side:
+            return []
+        return ["--take-ownership"] if is_client_side else ["--take-ownership", "--force-conflicts"]
+
+    def post_renderer(self, script: str, plugins: str) -> str:
+        """Return the flag that has Helm run the script. Helm 4 needs a plugin, which is put in `plugins`."""
+        if not self._has_server_side:
+            return f"--post-renderer={script}"
+        plugin = {"apiVersion": "v1", "type": "postrenderer/v1", "name": "script", "version": "1.0.0"}
+        runtime = {"platformCommand": [{"command": "/bin/sh", "args": [script]}]}
+        os.mkdir(f"{plugins}/script")
+        files.write_json(
+            f"{plugins}/script/plugin.yaml", {**plugin, "runtime": "subprocess", "runtimeConfig": runtime}
+        )
+        return "--post-renderer=script"
+
+    def step(self, verb: str, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         arguments = [*self._command, verb, release.name, chart.path, *release.options, *self._flags]
         # We read what was rendered from the release's Secret, which another driver would not write.
         command = ProgramStep("chart", f"helm {verb}", arguments, {**variables, "HELM_DRIVER": "secret"})
         return HelmStep(verb, command, release, lambda: self.render(chart, release), self._has_server_side)
 
 
+@runtime_checkable
+class _RunsHelm(Protocol):
+    def applying_client_side(self) -> Deployer: ...
+
+
 def applying_client_side(step: Deployer) -> Deployer:
     """Return the step as `assume: client-side-apply` has it. That changes only a chart's."""
-    return step._replace(client_side_assumed=True) if isinstance(step, HelmStep) else step
+    return step.applying_client_side() if isinstance(step, _RunsHelm) else step
 
 
 class HelmStep(NamedTuple):
@@ -103,7 +140,11 @@ class HelmStep(NamedTuple):
     client_side_assumed: bool = False
     definitions: Sequence[Manifest] = ()
     left_out: Sequence[Manifest] = ()  # The same objects in an upgrade, which makes none of them.
+    is_post_rendered: bool = False  # Flux passes every release through kustomize.
     kind: DeployKind = "chart"
+
+    def applying_client_side(self) -> Deployer:
+        return self._replace(client_side_assumed=True)
 
     @property
     def is_server_side(self) -> bool:
@@ -197,6 +238,8 @@ class HelmStep(NamedTuple):
         if found and (keys := rendered.keys_written_twice(template)):
             said = f"{template.path} writes the key {join_some(keys)} twice in one mapping."
             rest = "Helm takes the last, but kustomize, and so Flux's post-renderer, refuses the file."
+            if self.is_post_rendered:
+                raise DeployFailed(Finding.failure(said, rest, "Remove one."))
             target.found(Finding.doubt(self._subject(found[0].body), f"{said} {rest}"))
         if not self.is_server_side:
             for manifest in found:

@@ -1,0 +1,1 @@
+"""Deploys what Flux's and Argo CD's objects stand for, as their controllers would."""
