@@ -154,7 +154,10 @@ class _Suite:
         self._base = old_tree.Base(f"{self._scratch}/base", suite.token, runtime.env, fetches)
         tree = self._tree_to_upgrade_from(suite.deploy.old_ref(root), fetches)
         tools = Tools(self._program, fetches, runtime)
-        self._steps = Steps(suite.deploy, tools, self._scratch, root, suite.timeout, tree)
+        # The user's own cluster may run Flux or Argo CD itself.
+        self._steps = Steps(
+            suite.deploy, tools, self._scratch, root, suite.timeout, tree, follows_syncs=self._cluster.private
+        )
 
     def _tree_to_upgrade_from(self, ref: str, fetches: Policy) -> OldTree | None:
         if not ref:
