@@ -15,7 +15,7 @@ from steadyci.kwok.charts.examination import Examination
 from steadyci.kwok.charts.faults import REFUSALS, RenderFault
 from steadyci.kwok.charts.idle_values import IdleValue
 from steadyci.kwok.charts.reading import ReadChart
-from steadyci.kwok.charts.subject import ChartUnderTest, Workbench
+from steadyci.kwok.charts.subject import ChartUnderTest, Rig
 from steadyci.kwok.charts.templates.expressions import UnreadableTemplate
 from steadyci.kwok.charts.trying.bench import Bench
 from steadyci.kwok.charts.trying.helm_runs import BoundReached
@@ -36,11 +36,11 @@ class Blame(NamedTuple):
     why: str = "the base's chart does not render with those values"
 
 
-def assign(found: Examination, subject: ChartUnderTest, base: OldTree, workbench: Workbench) -> Blame:
+def assign(found: Examination, subject: ChartUnderTest, base: OldTree, rig: Rig) -> Blame:
     """Raise `NoBase` if the base has no such chart, or one that cannot be read."""
     try:
-        old_chart = _chart_in(base, subject, workbench)
-        old_files = source.load(old_chart.path, workbench.scratch, workbench.tools)
+        old_chart = _chart_in(base, subject, rig)
+        old_files = source.load(old_chart.path, rig.scratch, rig.tools)
         # A value that the change adds to a values file is one that it brought.
         old_releases = [
             release._replace(values=_earlier_files(release.values, base)) for release in subject.releases
@@ -55,9 +55,7 @@ def assign(found: Examination, subject: ChartUnderTest, base: OldTree, workbench
     was_idle = {(idle.trouble, idle.path) for idle in idle_values.find(old, old_cases)}
     in_base: list[tuple[Found, bool | None]] = []
     if found.faults:
-        in_base += zip(
-            found.faults, _faults_in_base(found.faults, old_chart, old, subject, workbench), strict=True
-        )
+        in_base += zip(found.faults, _faults_in_base(found.faults, old_chart, old, subject, rig), strict=True)
     in_base += [(idle, (idle.trouble, idle.path) in was_idle) for idle in found.idle_values]
     return Blame(
         brought=[item for item, has_it in in_base if has_it is False],
@@ -66,13 +64,13 @@ def assign(found: Examination, subject: ChartUnderTest, base: OldTree, workbench
     )
 
 
-def _chart_in(base: OldTree, subject: ChartUnderTest, workbench: Workbench) -> Chart:
+def _chart_in(base: OldTree, subject: ChartUnderTest, rig: Rig) -> Chart:
     place = "" if charts.is_remote(subject.place) else base.place(subject.place)
     if not (place and charts.is_chart(place)):
         raise NoBase(f"the base has no chart at {subject.place}")
     if os.path.isdir(place):
         _lend_dependencies(subject.chart.path, place)
-    return Chart(place, tempfile.mkdtemp(dir=workbench.scratch), workbench.tools)
+    return Chart(place, tempfile.mkdtemp(dir=rig.scratch), rig.tools)
 
 
 def _lend_dependencies(new: str, old: str) -> None:
@@ -103,15 +101,15 @@ def _faults_in_base(
     old_chart: Chart,
     old: ReadChart,
     subject: ChartUnderTest,
-    workbench: Workbench,
+    rig: Rig,
 ) -> list[bool | None]:
     """Its schema is left out, since a key that the change adds would hide all that the base has."""
     answers: list[bool | None] = []
-    with workbench.serving(old_chart) as served, contextlib.suppress(BoundReached):
-        settings = workbench.settings(subject.releases[0], served)
-        copy = old.source.write(workbench.scratch, {})
-        bench = Bench(copy, old.usage.apis, settings, workbench.runs, served, workbench.tools.runtime.report)
-        workbench.runs.allow(examination.MOST_RUNS)
+    with rig.serving(old_chart) as served, contextlib.suppress(BoundReached):
+        settings = rig.settings(subject.releases[0], served)
+        copy = old.source.write(rig.scratch, {})
+        bench = Bench(copy, old.usage.apis, settings, rig.runs, served, rig.tools.runtime.report)
+        rig.runs.allow(examination.MOST_RUNS)
         list(bench.outcomes([found.variant for found in faults]))
         for found in faults:
             answers.append(_has_fault(bench, found))

@@ -11,7 +11,7 @@ from steadyci.kwok.charts.idle_values import IdleValue
 from steadyci.kwok.charts.making.solver import Solver
 from steadyci.kwok.charts.making.targets import Planner
 from steadyci.kwok.charts.reading import ReadChart
-from steadyci.kwok.charts.subject import ChartUnderTest, Workbench
+from steadyci.kwok.charts.subject import ChartUnderTest, Rig
 from steadyci.kwok.charts.templates.syntax import Block
 from steadyci.kwok.charts.trying.bench import Bench
 from steadyci.kwok.charts.trying.entered import BlockFinder
@@ -43,27 +43,27 @@ class Examination(NamedTuple):
     cluster_flags: Sequence[str]  # With these, `helm template` gives the answers that our cluster did.
 
 
-def examine(subject: ChartUnderTest, workbench: Workbench) -> Examination:
+def examine(subject: ChartUnderTest, rig: Rig) -> Examination:
     """Raise `Failed` or `UnreadableTemplate` for a chart that cannot be read."""
-    files = source.load(subject.chart.path, workbench.scratch, workbench.tools)
+    files = source.load(subject.chart.path, rig.scratch, rig.tools)
     defaults = files.defaults
     cases = case_seeds(defaults, subject.releases)
     chart = reading.read(files, defaults, [seed.given for seed in cases])
     known_keys = {*defaults, *map(str, chart.usage.values.inner), *files.others_keys}
     examples = seeds.examples(subject.place, defaults, known_keys, cases)
     for path in {path for seed in (*cases, *examples) for path in seed.files}:
-        workbench.tools.runtime.report.hide_all(secret_values.in_values_file(path))
+        rig.tools.runtime.report.hide_all(secret_values.in_values_file(path))
     plain = next((seed for seed in cases if not seed.given), Seed(defaults))
     all_seeds = [plain, *(seed for seed in cases if seed is not plain), *examples]
 
-    with workbench.serving(subject.chart) as served:
-        settings = workbench.settings(subject.releases[0], served)
-        runs, report = workbench.runs, workbench.tools.runtime.report
+    with rig.serving(subject.chart) as served:
+        settings = rig.settings(subject.releases[0], served)
+        runs, report = rig.runs, rig.tools.runtime.report
         blocks = [branch.block for branch in chart.usage.branches]
         planner = _planner(chart, served)
         bench = Bench(subject.chart.path, chart.usage.apis, settings, runs, served, report)
         explorer = Explorer(bench, Suspects(bench, planner))
-        finder = BlockFinder(files, blocks, served.apis, settings, runs, workbench.scratch)
+        finder = BlockFinder(files, blocks, served.apis, settings, runs, rig.scratch)
         survey = ChartSurvey(planner, explorer, finder, blocks)
         bound = ""
         try:

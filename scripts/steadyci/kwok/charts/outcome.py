@@ -11,7 +11,7 @@ from steadyci.gate.finding import Finding
 from steadyci.kwok.charts import blame, changed_blocks, examination, wording
 from steadyci.kwok.charts.blame import Blame
 from steadyci.kwok.charts.examination import Examination
-from steadyci.kwok.charts.subject import ChartUnderTest, Workbench
+from steadyci.kwok.charts.subject import ChartUnderTest, Rig
 from steadyci.kwok.charts.templates.expressions import UnreadableTemplate
 from steadyci.kwok.charts.templates.syntax import Block
 from steadyci.kwok.charts.wording import Complaint, Wording
@@ -46,20 +46,21 @@ class VariantsOutcome(NamedTuple):
     untested: Sequence[BlockPlace] = ()
     notes: Sequence[str] = ()
     details: Sequence[str] = ()
+    helm_runs: int = 0
 
 
 def test(
-    subject: ChartUnderTest, workbench: Workbench, find_base: Callable[[], OldTree], *, is_change: bool
+    subject: ChartUnderTest, rig: Rig, find_base: Callable[[], OldTree], *, is_change: bool
 ) -> VariantsOutcome:
     """`find_base` raises `NoBase`. `is_change` is true on a pull request, and in the merge queue."""
     try:
-        found = examination.examine(subject, workbench)
+        found = examination.examine(subject, rig)
     except (Failed, UnreadableTemplate) as why:
         said = f"No variant was tested, because the chart cannot be read: {str(why).rstrip('.')}."
-        return VariantsOutcome(doubts=_unassumed([Finding.doubt(_NOT_TESTED, said)], workbench))
+        return VariantsOutcome(doubts=_unassumed([Finding.doubt(_NOT_TESTED, said)], rig))
 
     words = Wording(subject, found.cluster_flags)
-    blamed = _blame(found, subject, workbench, find_base)
+    blamed = _blame(found, subject, rig, find_base)
     untested = _untested_blocks(found, subject.place, find_base) if is_change else []
     brought, inherited, undecided = map(
         words.complaints, (blamed.brought, blamed.inherited, blamed.undecided)
@@ -67,17 +68,17 @@ def test(
 
     stopping = [_failure(complaint) for complaint in brought if complaint.is_decisive]
     own_doubts = [complaint.doubt for complaint in brought if not complaint.is_decisive]
-    own_doubts = _unassumed([*own_doubts, *map(words.untested_block, untested)], workbench)
-    if own_doubts and workbench.expected.strict:
+    own_doubts = _unassumed([*own_doubts, *map(words.untested_block, untested)], rig)
+    if own_doubts and rig.expected.strict:
         stopping.append(Failed(failures.under_strict(own_doubts)))
 
-    inherited = [complaint for complaint in inherited if _unassumed([complaint.doubt], workbench)]
+    inherited = [complaint for complaint in inherited if _unassumed([complaint.doubt], rig)]
     other_doubts = [_undecided(complaint, blamed.why) for complaint in undecided]
     other_doubts += [wording.inherited(inherited)] if inherited else []
     blocks = [branch.block for branch in found.chart.usage.branches]
     return VariantsOutcome(
         failures=stopping,
-        doubts=[*own_doubts, *_unassumed([*other_doubts, *_shortfalls(found)], workbench)],
+        doubts=[*own_doubts, *_unassumed([*other_doubts, *_shortfalls(found)], rig)],
         branches=Branches(len(blocks), _places([b for b in blocks if b not in found.entered], words)),
         untested=_places([b for b in untested if words.untested_block(b) in own_doubts], words),
         notes=_notes(found),
@@ -85,13 +86,11 @@ def test(
     )
 
 
-def _blame(
-    found: Examination, subject: ChartUnderTest, workbench: Workbench, find_base: Callable[[], OldTree]
-) -> Blame:
+def _blame(found: Examination, subject: ChartUnderTest, rig: Rig, find_base: Callable[[], OldTree]) -> Blame:
     if not (found.faults or found.idle_values):
         return Blame()
     try:
-        return blame.assign(found, subject, find_base(), workbench)
+        return blame.assign(found, subject, find_base(), rig)
     except NoBase as why:
         return Blame(undecided=[*found.faults, *found.idle_values], why=str(why))
 
@@ -136,8 +135,8 @@ def _notes(found: Examination) -> list[str]:
     ]
 
 
-def _unassumed(doubts: Sequence[Finding], workbench: Workbench) -> list[Finding]:
-    return [doubt for doubt in doubts if not workbench.expected.assumed.has(doubt.object)]
+def _unassumed(doubts: Sequence[Finding], rig: Rig) -> list[Finding]:
+    return [doubt for doubt in doubts if not rig.expected.assumed.has(doubt.object)]
 
 
 def _places(blocks: Sequence[Block], words: Wording) -> list[BlockPlace]:

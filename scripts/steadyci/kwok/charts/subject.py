@@ -24,15 +24,15 @@ class ChartUnderTest(NamedTuple):
     releases: Sequence[Release]
 
 
-class Workbench(NamedTuple):
-    """`use_cluster` readies `cluster` as for a case. `definitions` are those of the input `before`."""
+class Rig(NamedTuple):
+    """`use_cluster` readies `cluster` as for a case. `installed_before` is what the input `before` holds."""
 
     tools: Tools
     runs: HelmRuns
     scratch: str
     cluster: Cluster
     use_cluster: Callable[[], AbstractContextManager[None]]
-    definitions: Sequence[Object]
+    installed_before: Sequence[Object]
     expected: Expected
     is_server_side: bool
 
@@ -41,7 +41,7 @@ class Workbench(NamedTuple):
         """Give a cluster that has this chart's definitions, and not those of its other version."""
         with self.use_cluster():
             served = ServedKinds(self.cluster)
-            served.define([*self.definitions, *(manifest.body for manifest in chart.all_definitions)])
+            served.define([*self.installed_before, *(manifest.body for manifest in chart.all_definitions)])
             yield served
 
     def settings(self, release: Release, served: ServedKinds) -> RenderSettings:

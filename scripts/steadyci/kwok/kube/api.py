@@ -58,6 +58,8 @@ class Api:
                 return {}
             if reply.status == 401:
                 raise Failed(f"{self.name} refused the credential (HTTP 401). Export the kubeconfig again.")
+            if reply.status == 500 and _OBJECT_AT_FAULT.search(reply.body):
+                reply = reply._replace(status=422)
             parsed = self._http.parse(self._http.check(reply))
             if not isinstance(parsed, dict):
                 raise self._http.transient("sent a reply that is not a Kubernetes object")
@@ -122,6 +124,12 @@ class Api:
             return reply.status, as_mapping(self._http.parse(reply))
 
         return self._policy().run(attempt)
+
+    def apply(self, path: str, item: Object, manager: str) -> Object:
+        """Create or change it by server-side apply, and take over any field that another manager has."""
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        params = {"fieldManager": manager, "force": "true", "fieldValidation": "Strict"}
+        return self.call("PATCH", path, body=item, headers=headers, params=params)
 
     def delete(self, resource: Resource, item: Object) -> None:
         """Delete with no grace period, as no kubelet would confirm it. A later namesake is spared."""

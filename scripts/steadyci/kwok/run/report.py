@@ -90,10 +90,12 @@ class SuiteReport:
         self._started = self._clock.monotonic()
         self._report.info("\nTesting the chart's variants.")
 
-    def variants(self, found: VariantsOutcome, runs: int) -> None:
+    def variants(self, found: VariantsOutcome) -> None:
         self._variants = found
         seconds = self._clock.monotonic() - self._started
-        self._report.info(f"That took {format_duration(seconds)}, and {plural(runs, 'run')} of Helm.")
+        self._report.info(
+            f"That took {format_duration(seconds)}, and {plural(found.helm_runs, 'run')} of Helm."
+        )
         for detail in found.details:
             self._report.info(self._report.quote(detail))
         for file, line in found.untested:

@@ -15,11 +15,7 @@ from steadyci.gate import results
 from steadyci.gate.finding import Finding
 from steadyci.gate.results import Result
 from steadyci.kwok import facts, folders
-from steadyci.kwok.assumed import CLIENT_SIDE_APPLY, SCHEDULER
-from steadyci.kwok.chart import values_files
-from steadyci.kwok.charts import outcome as variants
-from steadyci.kwok.charts.subject import ChartUnderTest, Workbench
-from steadyci.kwok.charts.trying.helm_runs import HelmRuns
+from steadyci.kwok.assumed import SCHEDULER
 from steadyci.kwok.cluster import programs
 from steadyci.kwok.cluster.cluster import Cluster, ClusterSettings
 from steadyci.kwok.cluster.control_plane import ControlPlane
@@ -27,8 +23,7 @@ from steadyci.kwok.cluster.private_cluster import PrivateCluster
 from steadyci.kwok.cluster.user_cluster import SET_DISPOSABLE, UserCluster
 from steadyci.kwok.deploy import kustomize
 from steadyci.kwok.deploy.deployer import OLD_VERSION
-from steadyci.kwok.deploy.helm.install import Release
-from steadyci.kwok.deploy.steps import DeploySettings, Steps
+from steadyci.kwok.deploy.steps import DeploySettings, NoOldVersion, Steps
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube import api, kubeconfig
 from steadyci.kwok.model import CaseSetup, Expected
@@ -38,6 +33,7 @@ from steadyci.kwok.pools.clouds import Admission
 from steadyci.kwok.run import diagnostics, old_tree
 from steadyci.kwok.run.case import CaseOutcome, tested
 from steadyci.kwok.run.report import SuiteReport, write_junit
+from steadyci.kwok.run.variants import VariantsRun
 from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, Case, CaseSettings, Subject, gather
 from steadyci.kwok.verdict.judge import Verdict
 from steadyci.kwok.workloads import kinds
@@ -164,7 +160,16 @@ class _Suite:
         self._base = old_tree.Base(f"{self._scratch}/base", suite.token, runtime.env, fetches)
         tree = self._tree_to_upgrade_from(suite.deploy.old_ref(root), fetches)
         self._tools = Tools(self._program, fetches, runtime)
-        self._steps = Steps(suite.deploy, self._tools, self._scratch, root, suite.timeout, tree)
+        # The user's own cluster may run Flux or Argo CD itself.
+        self._steps = Steps(
+            suite.deploy,
+            self._tools,
+            self._scratch,
+            root,
+            suite.timeout,
+            tree,
+            follows_syncs=self._cluster.private,
+        )
 
     def _tree_to_upgrade_from(self, ref: str, fetches: Policy) -> OldTree | None:
         if not ref:
@@ -188,43 +193,29 @@ class _Suite:
             except Failed as fault:
                 self._report.failed(case, fault, Verdict())
                 continue
-            deploy = deploy._replace(findings=[*deploy.findings, *self._notes])
+            taken_away = functools.cache(functools.partial(self._kinds_taken_away, case))
+            deploy = deploy._replace(findings=[*deploy.findings, *self._notes], taken_away=taken_away)
             # The result is recorded before the cluster is cleaned, so that trouble there hides no failure.
             with tested(self._cluster, self._setup(case.subject), deploy) as outcome:
                 self._record(case, outcome)
 
     def test_variants(self, cases: Sequence[Case]) -> None:
         self._report.begin_variants()
-        setup = self._setup(_by_cloud(cases)[-1].subject)  # The control plane has this cloud's rules by now.
-        expected = self._suite.expected
-        subject = ChartUnderTest(self._suite.deploy.chart, self._steps.chart, self._releases(cases))
-        with contextlib.closing(HelmRuns(self._tools, self._suite.timeout)) as runs:
-            workbench = Workbench(
-                tools=self._tools,
-                runs=runs,
-                scratch=self._scratch,
-                cluster=self._cluster,
-                use_cluster=lambda: self._cluster.use([], "chart", setup.cloud),
-                definitions=[],
-                expected=expected,
-                is_server_side=self._steps.helm.has_server_side
-                and not expected.assumed.has(CLIENT_SIDE_APPLY),
-            )
-            found = variants.test(
-                subject, workbench, self._base.if_readable, is_change=self._base.is_of_change
-            )
-            self._report.variants(found, runs.count)
+        setup = self._setup(_by_cloud(cases)[-1].subject)
+        run = VariantsRun(
+            self._suite.cases, cases, setup, self._steps, self._cluster, self._tools, self._scratch
+        )
+        self._report.variants(run.test(self._base))
 
-    def _releases(self, cases: Sequence[Case]) -> list[Release]:
-        """Return the distinct ones. A job that tests only some values files still starts from them all."""
-        chart, root = self._suite.cases.chart, self._suite.cases.catalogue.root
-        found: list[Release] = []
-        for words in {case.subject.name: case.words for case in cases}.values():
-            with contextlib.suppress(Failed):  # Its case has said which file is missing.
-                for path in values_files(chart.chart, chart.values, root, words).values():
-                    if (release := self._steps.release(words, path)) not in found:
-                        found.append(release)
-        return found or [Release(self._steps.chart.release, self._steps.chart.release)]
+    def _kinds_taken_away(self, case: Case) -> set[str]:
+        """If the base cannot tell, a kind without a definition stays a doubt."""
+        try:
+            earlier = self._steps.kinds_defined(case.words, case.values, self._base.if_readable())
+        except (NoBase, NoOldVersion, Failed, Unavailable):
+            return set()
+        if not earlier:
+            return set()
+        return earlier - self._steps.kinds_defined(case.words, case.values)
 
     def _setup(self, subject: Subject) -> CaseSetup:
         expected = self._suite.expected

@@ -13,7 +13,6 @@ from steadyci.kwok.deploy.helm import rendered
 from steadyci.kwok.deploy.helm.rendered import Rendered
 from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.objects import (
-    DEFINITIONS,
     Kind,
     Object,
     Resource,
@@ -54,8 +53,7 @@ class Documents:
         """`output` is what `helm template` prints."""
         documents = [part._replace(path=part.path.partition("/")[2]) for part in rendered.split(output)]
         new = {part: _read(part) for part in documents if part not in self._checked}
-        objects = (item for items, _ in new.values() for item in items)
-        self._served.define(item for item in objects if item.get("kind") == DEFINITIONS.kind)
+        self._served.define(item for items, _ in new.values() for item in items)
         for part, (items, repeated_keys) in new.items():
             self._checked[part] = self._check(part, items, repeated_keys)
         return [self._checked[part] for part in documents]

@@ -45,8 +45,9 @@ class ServedKinds:
         """The group of a custom kind must have a dot."""
         return "." not in kind.group or kind.group in self._built_in_groups
 
-    def define(self, definitions: Iterable[Object]) -> None:
-        """One that the cluster has stays as it is. One that is refused leaves its kind unchecked."""
+    def define(self, objects: Iterable[Object]) -> None:
+        """Create the definitions among them that the cluster lacks. A refused one is left out."""
+        definitions = (item for item in objects if item.get("kind") == DEFINITIONS.kind)
         new = {str(lookup(item, "metadata.name")): item for item in definitions}
         new = {name: item for name, item in new.items() if name not in self._defined and "." in name}
         if not new:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from steadyci.core.errors import Failed
+from steadyci.kwok.deploy.applier import Manifest
 from steadyci.kwok.kube import demand, kubeyaml
 from steadyci.kwok.kube.objects import Object, lookup
 
@@ -29,6 +30,14 @@ def split(output: str) -> list[Rendered]:
     """`output` is what `helm template` prints."""
     _, *parts = re.split(r"(?m)^---\n# Source: (.*)\n", output)
     return [Rendered(path, text) for path, text in zip(parts[::2], parts[1::2], strict=True)]
+
+
+def typed_objects(output: str) -> Iterator[Manifest]:
+    """Yield the objects that name their kind. Nothing else of them is checked."""
+    for template in split(output):
+        for item in template.objects():
+            if isinstance(item.get("apiVersion"), str) and isinstance(item.get("kind"), str):
+                yield Manifest(item, template.path, 0)
 
 
 def keys_written_twice(template: Rendered) -> list[str]:
