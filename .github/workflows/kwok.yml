@@ -39,6 +39,7 @@ on:
       allow-idle: {type: string, description: As in kwok-test.}
       min-gpus: {type: string, description: As in kwok-test.}
       strict: {type: boolean, default: false, description: As in kwok-test.}
+      variants: {type: boolean, default: true, description: As in kwok-test. One job tests them.}
       system-nodes: {type: string, description: As in kwok-test.}
       gpu-nodes: {type: string, description: As in kwok-test.}
       timeout: {type: string, description: As in kwok-test.}
@@ -63,6 +64,9 @@ on:
       reason:
         description: One line that explains it.
         value: ${{ jobs.gate.outputs.reason }}
+      branches:
+        description: As in kwok-test.
+        value: ${{ jobs.tier1.outputs.branches || jobs.tier2.outputs.branches || jobs.tier3.outputs.branches }}
 permissions:
   contents: read
 jobs:
@@ -143,6 +147,8 @@ jobs:
       fail-fast: false
       matrix:
         include: ${{ fromJSON(needs.classify.outputs.tier1_jobs || '[]') }}
+    outputs: &tested
+      branches: ${{ steps.test.outputs.branches }}
     steps: &test
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -155,7 +161,8 @@ jobs:
         env:
           SETUP: ${{ inputs.setup }}
         run: bash --noprofile --norc -eo pipefail -c "$SETUP"
-      - name: Test
+      - id: test
+        name: Test
         uses: ./.steadyci/actions/kwok-test
         with:
           # A leg is one pair, or a batch of them that shares a control plane.
@@ -179,6 +186,11 @@ jobs:
           allow-idle: ${{ inputs.allow-idle }}
           min-gpus: ${{ inputs.min-gpus }}
           strict: ${{ inputs.strict }}
+          # They are the same on every machine, so only the first job of the first tier tests them.
+          variants: >-
+            ${{ inputs.variants && strategy.job-index == 0 && github.job ==
+            (needs.classify.outputs.has_tier1 == 'true' && 'tier1' ||
+            needs.classify.outputs.has_tier2 == 'true' && 'tier2' || 'tier3') }}
           system-nodes: ${{ inputs.system-nodes }}
           gpu-nodes: ${{ inputs.gpu-nodes }}
           timeout: ${{ inputs.timeout }}
@@ -205,6 +217,7 @@ jobs:
       fail-fast: false
       matrix:
         include: ${{ fromJSON(needs.classify.outputs.tier2_jobs || '[]') }}
+    outputs: *tested
     steps: *test
 
   tier3:
@@ -217,6 +230,7 @@ jobs:
       fail-fast: false
       matrix:
         include: ${{ fromJSON(needs.classify.outputs.tier3_batches || '[]') }}
+    outputs: *tested
     steps: *test
 
   gate:

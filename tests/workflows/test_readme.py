@@ -14,6 +14,7 @@ from tests.standins.github import TOKEN
 from tests.standins.github_world import REPOSITORY
 from tests.support import ROOT, kwok_workflow, needs
 from tests.support.brev import brev_addresses
+from tests.support.charts import behind
 from tests.support.clock import FakeClock
 from tests.support.cloud_scenarios import server
 from tests.support.cluster import write
@@ -145,6 +146,35 @@ def test_a_pull_request_that_only_breaks_the_chart_is_red(act):
     assert (run.code, host.gate(run)) == (1, "failed"), run.log
     verdicts = {recipe: verdict for _, recipe, verdict in host.results()}
     assert verdicts.pop("gb200-eks-training") == "failed" and set(verdicts.values()) == {"ok"}
+
+
+def test_a_wrong_indent_behind_a_new_switch_is_red_and_the_next_change_is_green(act):
+    def pull_request(base, workflow):
+        payload = {"number": 1, "pull_request": {"base": {"sha": base}, "head": {"sha": commit(act.repo)}}}
+        return act.run(workflow, "pull_request", payload=payload)
+
+    host = kwok_workflow.prepare(act)
+    base = commit(act.repo)
+    with open(act.repo / "chart/values.yaml", "a") as values:
+        values.write("metrics: false\n")
+    service = "apiVersion: v1\nkind: Service\nmetadata: {name: metrics}\nspec:\nports: [{port: 80}]"
+    (act.repo / "chart/templates/metrics.yaml").write_text(behind("metrics", service))
+    run = pull_request(base, PASTED["Chart"])
+    assert run.code == 1, run.log
+    assert re.search(
+        "chart/templates/metrics.yaml gives its Service the unknown field ports.*--set metrics=true", run.log
+    )
+
+    planned = KWOK.partition("      profiles:")[0] + "      chart: chart\n      hardware: eks/h100\n"
+    run = pull_request(base, planned)
+    assert (run.code, host.gate(run)) == (1, "failed"), run.log
+    assert [result[1:] for result in host.results()] == [("chart:variants", "failed"), ("eks/h100", "ok")]
+
+    merged = commit(act.repo)
+    (act.repo / "README.md").write_text("Words.\n")
+    run = pull_request(merged, PASTED["Chart"])
+    assert run.code == 0, run.log
+    assert "The base has 1 fault of this chart too" in run.log
 
 
 def test_a_changed_selector_is_green_alone_and_red_as_an_upgrade(act):

@@ -55,7 +55,7 @@ class Wording:
         template, variant = group[0].fault.template, group[0].variant
         decisive_first = sorted(group, key=lambda found: not found.is_decisive)
         file = self.file(template) if template else ""
-        said = ", and ".join(found.fault.sentence for found in decisive_first[:_FAULTS_NAMED])
+        said = _joined([found.fault.sentence for found in decisive_first[:_FAULTS_NAMED]])
         if len(group) > _FAULTS_NAMED:
             said += f", and has {plural(len(group) - _FAULTS_NAMED, 'more fault')}"
         keys = [spelt(change.path) or change.value for change in variant.changes]
@@ -85,6 +85,13 @@ class Wording:
         said = f"The block at {self.file(block.file)}:{block.line} has changed, and no render entered it."
         cure = "Add a values file that reaches it, to the chart's ci folder or to the input values."
         return Finding.doubt(f"Block/{_name(block.file.removeprefix('templates/'))}", f"{said} {cure}")
+
+
+def _joined(sentences: Sequence[str]) -> str:
+    """Sentences about one object name it once."""
+    first, *others = sentences
+    lead = " ".join(first.split()[:3]) if first.startswith("gives its ") else ""
+    return ", and ".join([first, *(other.removeprefix(f"{lead} ") for other in others)])
 
 
 def _is_implied(found: ChartFault, other: Found) -> bool:

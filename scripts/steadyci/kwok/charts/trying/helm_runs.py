@@ -95,10 +95,10 @@ def fault_in(failed: HelmOutput) -> RenderFault:
         why = "a document is no object" if "cannot unmarshal" in said else said.rpartition("yaml: ")[2]
         why = re.sub(r"^line \d+: ", "", why)  # That is a line of the output, and not of the template.
         return RenderFault(Flaw.INVALID_YAML, template, sentence=f"gives invalid YAML ({shorten(why, 100)})")
-    innermost = places[-1]
+    innermost = next((place for place in reversed(places) if place[2]), places[0])
     why = said[innermost.end() :].partition(" at ")[2] or said
     return RenderFault(
         Flaw.TEMPLATE_ERROR,
         template,
-        sentence=f"fails in {innermost[1]}:{innermost[2]}, at {shorten(why, 200)}",
+        sentence=f"fails in {innermost[0].partition('/')[2]}, at {shorten(why, 200)}",
     )
