@@ -25,7 +25,10 @@ _ONLY_REFERS = (
 )
 # In a sentence these words seldom name a secret.
 _EVERYDAY_WORDS = ("key", "keys", "token", "tokens", "pass", "secret", "secrets", "auth", "credentials")
-_NEVER_SECRET = r"(?i)true|false|none|null|passed|failed|skipped|required|error|\*+|\$\{.*|\$[A-Z_]+"
+# The last is what a chart's variants make up.
+_NEVER_SECRET = (
+    r"(?i)true|false|none|null|passed|failed|skipped|required|error|\*+|\$\{.*|\$[A-Z_]+|made-up-\d{1,4}"
+)
 _LABEL_KEY = r"(?:[a-z0-9-]+\.)+(?:com|io|sh|ai|dev|org|run)/[\w.-]+"  # Such as nvidia.com/gpu.
 # Anyone who can see the run knows these, so they are no secret whatever a variable is called.
 _PUBLIC = (

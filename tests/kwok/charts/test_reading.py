@@ -2,11 +2,12 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 import yaml
 
-from steadyci.kwok.charts import changed_blocks, idle_values, reading, seeds
+from steadyci.kwok.charts import changed_blocks, examples, idle_values, reading, seeds
 from steadyci.kwok.charts.making import packs
 from steadyci.kwok.charts.making.solver import Solver
 from steadyci.kwok.charts.making.targets import Planner
@@ -14,10 +15,12 @@ from steadyci.kwok.charts.source import ChartSource
 from steadyci.kwok.charts.templates import syntax
 from steadyci.kwok.charts.templates.expressions import UnreadableTemplate
 from steadyci.kwok.charts.trying import shrinking
+from steadyci.kwok.charts.trying.learnt_shapes import LearntShapes, Reshaping
 from steadyci.kwok.charts.values import spelt
 from steadyci.kwok.charts.variant import Change, Seed, Variant
 from steadyci.kwok.paths import OldTree
 from tests.support.charts import METADATA
+from tests.support.cluster import write
 
 
 def read(template, values, given=(), **files):
@@ -120,6 +123,12 @@ def test_no_damaged_template_gives_another_error():
             {"a": False, "b": True},
             [{"a": True, "b": False}],
         ),
+        (
+            '{{ define "h" }}{{ if .a }}{{ .a }}{{ else }}1{{ end }}{{ end }}'
+            '{{ if gt (int (include "h" .Values)) 1 }}{{ end }}',
+            {"a": 1},
+            [{"a": 2}],
+        ),
         ('{{ if .Capabilities.APIVersions.Has "example.com/v1" }}{{ end }}', {}, [{"": "example.com/v1"}]),
         ('{{ if .Capabilities.APIVersions.Has "policy/v1beta1" }}{{ end }}', {}, []),
     ],
@@ -192,7 +201,7 @@ def test_packs_hold_every_target_and_keep_neighbours_and_opposites_apart():
         return [{change.path[0] for target in pack for change in target.changes} for pack in packed]
 
     apart, together = (
-        keys(packs.apart(targets, start, planner.solver)),
+        keys(packs.apart(targets, start, planner.solver, 24)),
         keys(packs.together(targets, start, planner.solver)),
     )
     assert set().union(*apart) == set().union(*together) == {*names, "w"}
@@ -219,6 +228,17 @@ def test_shrinking_leaves_exactly_what_is_needed(seed):
     assert (
         set(shrinking.fewest(range(60), lambda trials: [needed <= set(trial) for trial in trials])) == needed
     )
+
+
+def test_a_namesakes_shape_is_tried_first_and_taken_back_if_it_fails():
+    first, second = (Change((name, "labels"), '{"a1": "b"}', other_shapes=('["a2"]',)) for name in "xy")
+    shapes = LearntShapes()
+    shapes.learn(Reshaping(first, Change(first.path, '["a1"]')))
+    suggested = shapes.best(second)
+    assert suggested.value == ["a2"]
+    assert not shapes.take_back([shapes.best(first)])
+    assert shapes.take_back([suggested])
+    assert shapes.best(suggested) == shapes.best(second) == second
 
 
 def idle(template, values, *settings, **files):
@@ -293,6 +313,34 @@ def test_a_schema_that_allows_no_label(is_open, found):
     assert (
         idle("{{ toYaml .Values.podLabels }}", {"podLabels": {}}, **{"values.schema.json": schema}) == found
     )
+
+
+def test_examples_are_the_files_nearby_that_fit_the_chart():
+    chart = read("{{ .Values.a }}{{ toYaml .Values.b }}{{ toYaml .Values | sha256sum }}", {"a": 1})
+    fitting = ["charts/web/ci/small.yaml", "charts/web/values-big.yaml", "tutorials/assets/values-1.yaml"]
+    elsewhere = [
+        "charts/web/values.yaml",
+        "charts/web/notes.yaml",
+        "charts/db/values.yaml",
+        "a/b/c/d/values.yaml",
+    ]
+    for path in (*fitting, *elsewhere, "charts/web/ci/own-values.yaml"):
+        write(path, {"a": 2, "b": {"any": 1}, "global": {"x": 1, "y": 1}})
+    for name in ("web", "db"):
+        write(f"charts/{name}/Chart.yaml", {})
+    write("examples/values-other.yaml", {"a": 2, "c": 1})
+    Path("examples/values-broken.yaml").write_text("a: {{ b }}: c")
+    case = seeds.of_case(chart.defaults, ["charts/web/ci/own-values.yaml"], [])
+    assert sorted(seed.files[0] for seed in examples.find("charts/web", chart, [case])) == fitting
+
+
+def test_of_many_examples_the_one_that_differs_is_taken():
+    chart = read('{{ if eq .Values.mode "rare" }}{{ .Values.size }}{{ end }}', {"mode": "", "size": 1})
+    for number in range(30):
+        write(f"chart/ci/{number:02}.yaml", {"mode": "rare" if number == 25 else "usual", "size": number + 1})
+    found = [seed.files[0] for seed in examples.find("chart", chart, [])]
+    assert len(found) < 30
+    assert "chart/ci/25.yaml" in found
 
 
 OLD = "a\n{{ if .x }}\nb\n{{ if .y }}\nc\n{{ end }}\n{{ else }}\nd\ne\n{{ end }}\nf\n"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from steadyci.core.errors import Failed
-from steadyci.kwok.charts import idle_values, reading, seeds, source
+from steadyci.kwok.charts import examples, idle_values, reading, seeds, source
 from steadyci.kwok.charts.faults import Flaw
 from steadyci.kwok.charts.idle_values import IdleValue
 from steadyci.kwok.charts.making.solver import Solver
@@ -49,12 +49,11 @@ def examine(subject: ChartUnderTest, rig: Rig) -> Examination:
     defaults = files.defaults
     cases = case_seeds(defaults, subject.releases)
     chart = reading.read(files, defaults, [seed.given for seed in cases])
-    known_keys = {*defaults, *map(str, chart.usage.values.inner), *files.others_keys}
-    examples = seeds.examples(subject.place, defaults, known_keys, cases)
-    for path in {path for seed in (*cases, *examples) for path in seed.files}:
-        rig.tools.runtime.report.hide_all(secret_values.in_values_file(path))
     plain = next((seed for seed in cases if not seed.given), Seed(defaults))
-    all_seeds = [plain, *(seed for seed in cases if seed is not plain), *examples]
+    all_seeds = [plain, *(seed for seed in cases if seed is not plain)]
+    all_seeds += examples.find(subject.place, chart, cases)
+    for path in {path for seed in all_seeds for path in seed.files}:
+        rig.tools.runtime.report.hide_all(secret_values.in_values_file(path))
 
     with rig.serving(subject.chart) as served:
         settings = rig.settings(subject.releases[0], served)

@@ -10,16 +10,18 @@ from steadyci.kwok.charts.variant import Change, Variant
 
 Pack = list[ValuesToTry]
 
-_APART = 24  # A chart with no more targets than this has each tried alone.
 _HALVES = 4
 
 
-def apart(targets: Sequence[ValuesToTry], start: Variant, solver: Solver) -> list[Pack]:
-    """Keep neighbours in different packs, so that each is tried with those around it switched off."""
+def apart(targets: Sequence[ValuesToTry], start: Variant, solver: Solver, count: int) -> list[Pack]:
+    """Keep neighbours in different packs, so that each is tried with those around it switched off.
+
+    There are `count` packs, and more if some targets agree with none of those.
+    """
     builders: list[_PackBuilder] = []
     for number, target in enumerate(targets):
-        turn = number % _APART
-        in_turn = builders[turn:] + builders[:turn] if number >= _APART else []
+        turn = number % count
+        in_turn = builders[turn:] + builders[:turn] if number >= count else []
         if not any(builder.add(target, target.pins) for builder in in_turn):
             builders.append(_PackBuilder(start, solver, target, target.pins))
     return [builder.pack for builder in builders]

@@ -196,7 +196,7 @@ class Solver:
         if relation is Relation.OF_KIND:
             kind = _KINDS.get(str(operand), type(None))
             return None if kind is type(None) else self.sampler.of_kind(path, kind)
-        return self.sampler.filled(path, present)
+        return None if self._schema.at(path).takes_no_key else self.sampler.filled(path, present)
 
     def _contrary_change(self, want: Want, path: ValuePath, present: Any) -> Change | None:
         """To take a value away is a guess, since another template may count on it."""

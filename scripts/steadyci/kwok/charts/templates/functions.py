@@ -138,7 +138,7 @@ def _eq(arguments: Sequence[Symbol], note: Recorder) -> Symbol:
     note(other, Role.COMPARED, subject)
     if other.constants in (("",), (None,)) or (subject.question and other.constants in ((0,), ("false",))):
         return Symbol(question=subject.truth.negated())
-    if subject.question and other.constants in ((True,), ("true",)):
+    if subject.question and not subject.origins and other.constants in ((True,), ("true",)):
         return Symbol(question=subject.question)
     return Symbol(question=_asking(subject, Relation.EQUALS, other.constants))
 

@@ -241,10 +241,14 @@ class _Reader:
         if len(printed) == 1 and len(printed[0][0]) == depth:
             only = printed[0][1]
             return Symbol(origins=(*only.paths, *only.origins), question=only.question)
-        if all(len(guards) > depth for guards, _ in printed):
-            ways = (_entered(guards[depth:]) for guards, _ in printed)
-            return Symbol(question=Question(yes=conditions.one_of(ways)))
-        return NOTHING
+        if any(len(guards) == depth for guards, _ in printed):
+            return NOTHING
+        ways = conditions.one_of(_entered(guards[depth:]) for guards, _ in printed)
+        is_one_of_them = len({guards for guards, _ in printed}) == len(
+            printed
+        )  # No branch prints two things.
+        given = either(symbol for _, symbol in printed) if is_one_of_them else NOTHING
+        return Symbol(origins=(*given.paths, *given.origins), question=Question(yes=ways))
 
 
 def _entered(guards: Guards) -> Condition:

@@ -112,6 +112,9 @@ class Explorer:
             packs.variant_of(pack, start).changes,
             lambda tried: shown_by(Variant.of(start.seed, changes) for changes in tried),
         )
+        if self._shapes.take_back(changes):
+            self.untraced = []
+            return
         variant = Variant.of(start.seed, changes)
         judged = self._suspects.judge(fault, variant, self._bench.outcome(start).faults)
         self.untraced = []

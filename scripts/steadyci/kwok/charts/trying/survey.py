@@ -11,6 +11,8 @@ from steadyci.kwok.charts.trying.explorer import Explorer, PackTrial
 from steadyci.kwok.charts.values import value_at
 from steadyci.kwok.charts.variant import Seed, Variant
 
+_PACKS = 24  # A chart with no more targets than this has each tried alone.
+_TARGETS_IN_A_LATER_PACK = 6
 _LINTS_AT_ONCE = 4
 
 
@@ -42,7 +44,7 @@ class ChartSurvey:
         sure = [target for target in targets if target.is_sure]
         guessed = {first: [target for target in targets if not target.is_sure]}
 
-        self._explore(first, packs.apart(sure, first, self._solver))
+        self._explore(first, packs.apart(sure, first, self._solver, _PACKS))
         mixes = [packs.everything_on(sure, first, self._solver), *packs.halves(sure, first, self._solver)]
         self._explore(first, [*packs.together(sure, first, self._solver), *mixes])
         guessed |= self._try_other_starts(others, sure, guessed[first])
@@ -77,9 +79,10 @@ class ChartSurvey:
 
             borrowed = [_on_top_of(start, target) for target in sure if _suits(start.seed, target)]
             everything = packs.everything_on([*own, *borrowed], start, self._solver)
-            trials += [
-                PackTrial(start, pack) for pack in (*packs.together(own, start, self._solver), everything)
-            ]
+            count = min(_PACKS, len(own) // _TARGETS_IN_A_LATER_PACK)
+            apart = packs.apart(own, start, self._solver, count) if count > 1 else []
+            for pack in (*apart, *packs.together(own, start, self._solver), everything):
+                trials.append(PackTrial(start, pack))
         self._explorer.explore(trials)
         return still_guessed
 
