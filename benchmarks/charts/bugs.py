@@ -60,7 +60,7 @@ def plain(folder, chart, cluster):
     said = [line for line in lint.stdout.splitlines() if line.startswith("[ERROR]")]
     if template.returncode:
         return statements([*said, template.stderr.partition("\n")[0]])
-    dry_run = run(*kubectl, "apply", "--dry-run=server", "-f", "-", stdin=template.stdout)
+    dry_run = run(*kubectl, "apply", "--server-side", "--dry-run=server", "-f", "-", stdin=template.stdout)
     return statements([*said, *(dry_run.stderr.splitlines() if dry_run.returncode else ())])
 
 

@@ -17,10 +17,11 @@ from steadyci.kwok.charts.variant import Change, Seed, Variant
 
 
 class PackTrial(NamedTuple):
-    """`start` is a seed with what the chart requires of it."""
+    """`start` is a seed with what the chart requires of it. In a mix, a target may miss its blocks."""
 
     start: Variant
     pack: Pack
+    is_mix: bool = False
 
     @property
     def variant(self) -> Variant:

@@ -44,9 +44,11 @@ class ChartSurvey:
         sure = [target for target in targets if target.is_sure]
         guessed = {first: [target for target in targets if not target.is_sure]}
 
-        self._explore(first, packs.apart(sure, first, self._solver, _PACKS))
-        mixes = [packs.everything_on(sure, first, self._solver), *packs.halves(sure, first, self._solver)]
-        self._explore(first, [*packs.together(sure, first, self._solver), *mixes])
+        solver = self._solver
+        self._explorer.explore(PackTrial(first, pack) for pack in packs.apart(sure, first, solver, _PACKS))
+        together = [PackTrial(first, pack) for pack in packs.together(sure, first, solver)]
+        mixes = [packs.everything_on(sure, first, solver), *packs.halves(sure, first, solver)]
+        self._explorer.explore([*together, *(PackTrial(first, mix, is_mix=True) for mix in mixes)])
         guessed |= self._try_other_starts(others, sure, guessed[first])
         self.count_blocks()
 
@@ -81,8 +83,8 @@ class ChartSurvey:
             everything = packs.everything_on([*own, *borrowed], start, self._solver)
             count = min(_PACKS, len(own) // _TARGETS_IN_A_LATER_PACK)
             apart = packs.apart(own, start, self._solver, count) if count > 1 else []
-            for pack in (*apart, *packs.together(own, start, self._solver), everything):
-                trials.append(PackTrial(start, pack))
+            trials += [PackTrial(start, pack) for pack in (*apart, *packs.together(own, start, self._solver))]
+            trials.append(PackTrial(start, everything, is_mix=True))
         self._explorer.explore(trials)
         return still_guessed
 
@@ -111,20 +113,18 @@ class ChartSurvey:
         for blocks in self._finder.entered(variants):
             self.entered |= blocks & missed
 
-    def _explore(self, start: Variant, packed: Sequence[packs.Pack]) -> None:
-        self._explorer.explore(PackTrial(start, pack) for pack in packed)
-
     def count_blocks(self) -> None:
         """The largest packs go first, since they leave the others nothing to add."""
         trials = self._explorer.passed[self._counted :]
         self._looked_for.clear()
         self._counted += len(trials)
-        while trials := sorted(filter(self._promise, trials), key=self._promise, reverse=True):
+        while trials := sorted(filter(self._promise, trials), key=lambda trial: (trial.is_mix, -self._promise(trial))):
             batch, trials = trials[:_LINTS_AT_ONCE], trials[_LINTS_AT_ONCE:]
             for blocks in self._finder.entered([trial.variant for trial in batch]):
                 self.entered |= blocks
             for trial in batch:
-                self._looked_for.setdefault(trial.start, set()).update(_blocks_of(trial))
+                if not trial.is_mix:
+                    self._looked_for.setdefault(trial.start, set()).update(_blocks_of(trial))
 
     def _promise(self, trial: PackTrial) -> int:
         """Return how many more blocks it may enter. Of a start, that is not known."""
