@@ -62,3 +62,11 @@ def test_a_poll_returns_the_first_true_result_or_the_last_at_the_deadline(clock)
     assert poll(lambda: next(results), Deadline(clock, 60), lambda: clock.sleep(1)) == "found"
     assert poll(lambda: next(results), Deadline(clock, 10), lambda: clock.sleep(5)) == 0
     assert clock.waits == [1, 1, 5, 5]
+
+
+def test_a_paused_deadline_keeps_what_it_had_left(clock):
+    deadline = Deadline(clock, 10)
+    clock.sleep(4)
+    with deadline.paused():
+        clock.sleep(60)
+    assert deadline.left == 6

@@ -1,8 +1,9 @@
 """Time, passed in so that a long outage can be replayed in a moment."""
 
+import contextlib
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -36,8 +37,14 @@ class Deadline:
     def left(self) -> float:
         return max(0.0, self._end - self._clock.monotonic())
 
-    def postpone(self, seconds: float) -> None:
-        self._end += seconds
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """The time inside the block does not count."""
+        started = self._clock.monotonic()
+        try:
+            yield
+        finally:
+            self._end += self._clock.monotonic() - started
 
 
 def poll(check: Callable[[], T], deadline: Deadline, pause: Callable[[], None]) -> T:
