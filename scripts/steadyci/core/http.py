@@ -116,7 +116,8 @@ class Http:
         Without `follow`, a redirect is returned. `sink` takes the body of a 200 in pieces, with no limit.
         """
         url = self.base + path if path[:1] in ("", "/") else path
-        options = {"json": body, "params": params, "headers": headers, "sink": sink}
+        content = {"data": body} if isinstance(body, bytes) else {"json": body}
+        options = {**content, "params": params, "headers": headers, "sink": sink}
         for _ in range(MAX_REDIRECTS + 1):
             self._check_target(url)
             reply = self._within(timeout or self.timeout, method, url, limit, options)

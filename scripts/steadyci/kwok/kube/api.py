@@ -9,6 +9,7 @@ from steadyci.core.files import MEGABYTE
 from steadyci.core.http import Http, origin
 from steadyci.core.retry import Policy
 from steadyci.core.runtime import Runtime
+from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.kubeconfig import Access
 from steadyci.kwok.kube.objects import Object, Resource, uid
 
@@ -112,7 +113,7 @@ class Api:
         """Create or change it by server-side apply, and take over any field that another manager has."""
         headers = {"Content-Type": "application/apply-patch+yaml"}
         params = {"fieldManager": manager, "force": "true", "fieldValidation": "Strict"}
-        return self.call("PATCH", path, body=item, headers=headers, params=params)
+        return self.call("PATCH", path, body=kubeyaml.as_json(item), headers=headers, params=params)
 
     def delete(self, resource: Resource, item: Object) -> None:
         """Delete with no grace period, as no kubelet would confirm it. A later namesake is spared."""

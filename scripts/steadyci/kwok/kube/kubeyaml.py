@@ -82,6 +82,11 @@ def _unescaped(found: re.Match[bytes]) -> bytes:
     return character.encode()
 
 
+def as_json(value: object) -> bytes:
+    """Return JSON that a reader of YAML takes too."""
+    return _ESCAPE_PAIR.sub(_unescaped, json.dumps(value).encode())
+
+
 def parse_as_kubectl(data: bytes, path: str) -> list[Any]:
     """kubectl cuts a file up before it reads any YAML: between JSON objects, or at each line of `---`."""
     if _looks_like_json(data) and (objects := _json_objects(files.decode(data, path))):
