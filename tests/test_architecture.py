@@ -48,7 +48,7 @@ FEATURES = {
     "kwok.deploy": f"{KWOK_TYPES} kwok.cluster kwok.chart kwok.kustomizations kwok.paths "
     "kwok.chart_metadata kwok.facts kwok.folders kwok.syncs triage.classify",
     "kwok.selection": "kwok.kube kwok.pools kwok.chart kwok.kustomizations "
-    "kwok.chart_metadata kwok.folders kwok.paths gate",
+    "kwok.chart_metadata kwok.folders kwok.paths kwok.syncs gate",
     "kwok.run": f"{KWOK_TYPES} kwok.simulate kwok.verdict kwok.cluster kwok.deploy "
     "kwok.selection kwok.facts kwok.folders kwok.paths gate",
     "doctor": "kwok.chart kwok.cluster kwok.pools kwok.workloads kwok.kustomizations kwok.paths "

@@ -4,8 +4,15 @@ A *sync* is an object that has its controller deploy something: a HelmRelease, a
 Application or an ApplicationSet.
 """
 
-from steadyci.kwok.kube.objects import as_mapping, group_of, lookup, mappings_in
+import contextlib
+import os
 
+from steadyci.core import files
+from steadyci.core.errors import Failed
+from steadyci.kwok.kube import kubeyaml
+from steadyci.kwok.kube.objects import Object, as_list, as_mapping, group_of, lookup, mappings_in
+
+_LIMIT = 64 * files.MEGABYTE
 FLUX, ARGO = "Flux", "Argo CD"
 HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
 KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
@@ -23,6 +30,7 @@ _OTHER_KINDS = {
         "Bucket",
         "ExternalArtifact",
     ),
+    "source.extensions.fluxcd.io": ("ArtifactGenerator",),
     "notification.toolkit.fluxcd.io": ("Alert", "Provider", "Receiver"),
     "image.toolkit.fluxcd.io": ("ImagePolicy", "ImageRepository", "ImageUpdateAutomation"),
     "argoproj.io": ("AppProject",),
@@ -44,6 +52,35 @@ def is_controllers_own(item: object) -> bool:
     """Return whether its kind is one that every cluster with Flux, or with Argo CD, has."""
     group, kind = kind_of(item)
     return bool(controller_of(item)) or kind in _OTHER_KINDS.get(group, ())
+
+
+def files_of(item: object) -> list[str]:
+    """Return its paths, with the components and values files that it names. Some may be patterns."""
+    spec = lookup(item, "spec")
+    found = paths_of(item)
+    found += [name.lstrip("/") for name in _texts(lookup(spec, "chart.spec.valuesFiles"))]
+    for source in (spec, lookup(spec, "source"), *mappings_in(lookup(spec, "sources"))):
+        named = [lookup(entry, "path") for entry in as_list(lookup(source, "helm.fileParameters"))]
+        for field in ("components", "kustomize.components", "helm.valueFiles"):
+            named += as_list(lookup(source, field))
+        folder = str(lookup(source, "path") or "").lstrip("/")
+        for name in _texts(named):
+            is_from_top = name.startswith(("/", "$"))  # `$values/` stands for the top of another source.
+            found.append(name.partition("/")[2] if is_from_top else os.path.join(folder, name))
+    return found
+
+
+def _texts(value: object) -> list[str]:
+    return [text for text in as_list(value) if isinstance(text, str)]
+
+
+def in_file(path: str) -> list[Object]:
+    """Return the syncs of a file. One that cannot be read holds none, and deploying it says why."""
+    with contextlib.suppress(Failed):
+        data = files.read_bytes(path, _LIMIT, pipes=False)
+        if any(group.encode() in data for group, _ in _CONTROLLERS):
+            return list(filter(controller_of, kubeyaml.parse_all(data, path)))
+    return []
 
 
 def paths_of(item: object) -> list[str]:

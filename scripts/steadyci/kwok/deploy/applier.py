@@ -29,6 +29,10 @@ DEFINITION = DEFINITIONS.kind
 NOT_OURS = "was in the cluster before this test, and is left alone. Delete or rename it."
 # Most fields of these cannot be changed, and ours may differ from those of the real cluster's.
 _SIMULATED = ("StorageClass", "RuntimeClass", "PriorityClass")
+# Server-side apply quotes a value of the wrong type, which may be a password.
+_WRONG_VALUE = re.compile(r"(?s)(: expected [^,:]+, got) .*")
+# A Job's refusal quotes its whole pod template first, so the cause is lost where a long reply is cut.
+_CUT_TEMPLATE = re.compile(r"(?s)(spec\.template: Invalid value: )\{.*\.\.\.$")
 
 
 class Manifest(NamedTuple):
@@ -81,7 +85,9 @@ class Applier:
             else:
                 stored = self._store(resource, body, manifest)
         except Refused as error:
-            raise manifest.fault("was rejected by the API server: ", error.detail or str(error)) from None
+            said = _WRONG_VALUE.sub(r"\1 another type", error.detail or str(error))
+            said = _CUT_TEMPLATE.sub(r"\1{...}: field is immutable", said)
+            raise manifest.fault("was rejected by the API server: ", said) from None
         except Unavailable as error:
             if getattr(error.__cause__, "status", None) != 500:
                 raise

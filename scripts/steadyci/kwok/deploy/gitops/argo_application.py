@@ -1,6 +1,7 @@
 """Syncs an Application as Argo CD does: it renders, and then applies in phases and waves."""
 
 import itertools
+import json
 import re
 from collections.abc import Sequence
 
@@ -27,6 +28,7 @@ from steadyci.kwok.kube.objects import JOBS, PODS, as_list, as_mapping, is_true,
 
 _IN_CLUSTER = re.compile(r"in-cluster|https://kubernetes\.default(\.svc(\.cluster\.local)?)?(:443)?/?")
 _HOOK, _HELM_HOOK = "argocd.argoproj.io/hook", "helm.sh/hook"
+_LARGEST_ANNOTATION = 256 * 1024
 _SYNC = 1
 # When each kind of hook runs. Any other never does in a sync. See argo-cd docs/user-guide/helm.md.
 _PHASES = {
@@ -99,8 +101,11 @@ class ApplicationSync:
         made = self._bench.made
         hooks = [_as_helms_hook(manifest) for manifest in wave if _hook_names(manifest)]
         lasting = [manifest for manifest in wave if not _hook_names(manifest)]
-        for how in sorted(set(map(self._applying, lasting))):
-            made.apply([manifest for manifest in lasting if self._applying(manifest) == how], how)
+        by_way: dict[Applying, list[Manifest]] = {}
+        for manifest in lasting:
+            by_way.setdefault(self._applying(manifest), []).append(manifest)
+        for how, objects in sorted(by_way.items()):
+            made.apply(objects, how)
         runs = [manifest for manifest in hooks if manifest.body["kind"] in (JOBS.kind, PODS.kind)]
         made.delete(runs)  # A hook of the last sync goes before the next is made.
         made.apply(hooks, Applying())
@@ -111,25 +116,29 @@ class ApplicationSync:
         own = mark(manifest, "argocd.argoproj.io/sync-options").replace(" ", "").split(",")
         options = {*self._policy.texts("syncOptions"), *own}
         is_server_side = "ServerSideApply=true" in options and "ServerSideApply=false" not in own
+        if not (is_server_side or "Replace=true" in options) and _size(manifest) > _LARGEST_ANNOTATION:
+            raise manifest.fault(
+                "is too large for the annotation in which client-side apply keeps a copy. Add the sync "
+                "option ServerSideApply=true."
+            )
         return Applying("argocd-controller" if is_server_side else "", force="Force=true" in options)
 
     def _await_hook(self, hook: Manifest) -> None:
         """Its pods give their room back before the next wave needs it."""
         target = self._bench.target
 
-        def has_ended() -> bool:
-            if not target.watch():
-                return True
-            return is_done()
-
         def is_done() -> bool:
             _, stored = target.applier.stored(hook)
             return not stored or is_true(stored, "Complete") or lookup(stored, "status.phase") == "Succeeded"
 
-        poll(has_ended, target.deadline, target.cluster.growing_pause())
+        poll(lambda: not target.watch() or is_done(), target.deadline, target.cluster.growing_pause())
         if not is_done():
             said = f"Its hook, {title(hook.body)}, did not end."
             raise CommandFailed(Finding.failure(said), waited=not target.deadline.left)
+
+
+def _size(manifest: Manifest) -> int:
+    return len(json.dumps(manifest.body, separators=(",", ":"), ensure_ascii=False))
 
 
 def _hook_names(manifest: Manifest) -> list[str]:

@@ -2,7 +2,6 @@
 
 import fnmatch
 import glob
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -27,6 +26,7 @@ from steadyci.kwok.deploy.gitops.sync import (
 from steadyci.kwok.deploy.gitops.workbench import Workbench, objects_in
 from steadyci.kwok.deploy.helm.install import Release
 from steadyci.kwok.deploy.helm.loading import Chart
+from steadyci.kwok.kube import kubeyaml
 
 _LIMIT = 64 * files.MEGABYTE
 _SKIPPED = b"+argocd:skip-file-rendering"
@@ -210,7 +210,7 @@ class ArgoSource:
             found += matches
         inline = verbatim(settings, "values")
         if values := settings.section("valuesObject").data:
-            inline = json.dumps(values, ensure_ascii=False)
+            inline = kubeyaml.as_json(values).decode()
         if inline:
             found.append(self._bench.toolkit.charts.file_with(inline))
         return found

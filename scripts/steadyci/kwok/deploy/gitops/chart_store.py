@@ -70,7 +70,7 @@ class ChartStore:
         shutil.copytree(chart.path, copy, copy_function=shutil.copyfile, ignore_dangling_symlinks=True)
         for folder, _, _ in os.walk(copy):  # The original may be read-only.
             os.chmod(folder, 0o700)
-        files.write_json(os.path.join(copy, "values.yaml"), defaults)
+        files.write_atomic(os.path.join(copy, "values.yaml"), kubeyaml.as_json(defaults))
         return self._at(copy)
 
     def file_with(self, text: str) -> str:

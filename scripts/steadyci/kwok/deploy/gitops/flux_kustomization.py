@@ -17,6 +17,7 @@ from steadyci.kwok.deploy.gitops.ledger import Owned, mark
 from steadyci.kwok.deploy.gitops.made_objects import ENCRYPTED, Applying, placed
 from steadyci.kwok.deploy.gitops.substitution import Substitution
 from steadyci.kwok.deploy.gitops.sync import (
+    Lack,
     NotFollowed,
     ObjectKey,
     Sync,
@@ -144,7 +145,7 @@ class KustomizationSync:
         refuse_slips(post_build, "post-build")
         variables = _Variables({}, {}, [])
         for reference in post_build.sections("substituteFrom"):
-            key, entries = flux_sources.entries(self._sync, reference, self._bench)
+            key, entries = flux_sources.entries(self._sync, reference, self._bench, Lack.SOME_VALUES)
             if entries is None and not flag(reference, "optional"):
                 variables.missing.append(key)
             for name, value in (entries or {}).items():

@@ -1,7 +1,6 @@
 """Installs or upgrades a HelmRelease with the real Helm. The facts are from fluxcd/helm-controller."""
 
 import hashlib
-import json
 import os
 import re
 import shlex
@@ -35,6 +34,7 @@ from steadyci.kwok.deploy.gitops.sync import (
 from steadyci.kwok.deploy.gitops.workbench import Workbench, objects_in
 from steadyci.kwok.deploy.helm.install import Release
 from steadyci.kwok.deploy.helm.loading import Chart
+from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.objects import NAMESPACES, SECRETS, Object
 from steadyci.kwok.model import DeployFailed
 
@@ -147,8 +147,6 @@ class ReleaseSync:
         source = flux_sources.find(sync, spec.section("chartRef"), bench)
         if source.key.kind == "HelmChart":
             return self._described_chart(source.spec, source.key.namespace)
-        if source.key.kind == "ExternalArtifact":
-            raise NotFollowed(f"its chart comes from {source.key}")
         if source.key.kind != "OCIRepository":
             raise flux_sources.wrong_kind(source, "a chartRef")
         return bench.toolkit.charts.fetched(_artifact(source.spec))
@@ -163,8 +161,6 @@ class ReleaseSync:
         elif source.key.kind == "HelmRepository":
             chart = store.fetched(_listed(source, name, described.text("version")), unpacked=bool(layers))
             tree = bench.tree._replace(top=os.path.realpath(chart.path))
-        elif source.key.kind == "Bucket":
-            raise NotFollowed(f"its chart comes from {source.key}")
         else:
             raise flux_sources.wrong_kind(source, "spec.chart")
         if not layers:
@@ -185,16 +181,16 @@ class ReleaseSync:
         for reference, (key, text) in zip(references, texts, strict=True):
             path = reference.text("targetPath")
             if text is None or ENCRYPTED in text:
-                if not (path and key.kind == SECRETS.kind):
+                if not _is_one_secret(reference):
                     why = "the deploy does not make" if text is None else "is encrypted"
                     raise NotFollowed(f"it takes values from {key}, which {why}")
                 unread.append(key)
             elif path and text:
                 flags.append(_setting(path, text, is_literal=flag(reference, "literal")))
             elif text:
-                chart_store.values_in(text.encode(), str(key))
+                _check_values(text, key)
                 layers.append(text)
-        layers.append(json.dumps(self._spec.section("values").data, sort_keys=True, ensure_ascii=False))
+        layers.append(kubeyaml.as_json(self._spec.section("values").data).decode())
         if flag(self._action, "disableHooks"):
             flags.append("--no-hooks")
         if flag(self._action, "disableSchemaValidation"):
@@ -205,7 +201,8 @@ class ReleaseSync:
     def _referred_text(self, reference: Fields) -> tuple[ObjectKey, str | None]:
         """The text is None if nothing makes the object, and empty if it may be absent."""
         refuse_slips(reference, "values-reference")
-        key, entries = flux_sources.entries(self._sync, reference, self._bench)
+        lack = Lack.SOME_VALUES if _is_one_secret(reference) else Lack.OBJECT
+        key, entries = flux_sources.entries(self._sync, reference, self._bench, lack)
         entry = reference.text("valuesKey") or "values.yaml"
         if flag(reference, "optional"):
             return key, (entries or {}).get(entry, "")
@@ -273,13 +270,15 @@ class ReleaseSync:
         kustomize = shlex.quote(self._bench.toolkit.tools.find("kustomize"))
         for number, overlay in enumerate(overlays):
             os.mkdir(f"{folder}/{number}")
-            files.write_json(f"{folder}/{number}/kustomization.yaml", {**overlay, "resources": ["input"]})
+            files.write_atomic(
+                f"{folder}/{number}/kustomization.yaml", kubeyaml.as_json({**overlay, "resources": ["input"]})
+            )
             lines += [f"mv output {number}/input", f"{kustomize} build {number} > output"]
         files.write_atomic(f"{folder}/post-render", "\n".join([*lines, "cat output\n"]), 0o700)
         return f"{folder}/post-render"
 
     def _digest(self, prepared: _Prepared) -> str:
-        digest = hashlib.sha256(json.dumps([prepared.release.flags, self._overlays()]).encode())
+        digest = hashlib.sha256(kubeyaml.as_json([prepared.release.flags, self._overlays()]))
         paths = [prepared.chart.path, *prepared.release.values]
         for parent, folders, names in os.walk(prepared.chart.path, followlinks=True):
             folders.sort()
@@ -297,6 +296,20 @@ class ReleaseSync:
 
 def _is_own(manifest: Manifest) -> bool:
     return syncs.is_controllers_own(manifest.body)
+
+
+def _is_one_secret(reference: Fields) -> bool:
+    """Such a value seldom decides where a pod goes, so the release can be tested without it."""
+    return reference.text("kind") == SECRETS.kind and bool(reference.text("targetPath"))
+
+
+def _check_values(text: str, holder: ObjectKey) -> None:
+    """The reader's own message may quote a password."""
+    try:
+        chart_store.values_in(text.encode(), str(holder))
+    except Failed as fault:
+        where = f" at line {fault.line}" if fault.line else ""
+        raise Failed(f"The values in {holder} are no YAML mapping{where}. Correct them.") from None
 
 
 def _release_name(spec: Fields, own_name: str) -> str:

@@ -23,6 +23,8 @@ def find(sync: Sync, reference: Fields, bench: Workbench, namespace: str = "") -
     if kind not in SOURCE_KINDS:
         raise reference.fault("kind", f"is {kind!r}, which is no source. Use {', '.join(SOURCE_KINDS)}.")
     key = ObjectKey(FLUX_SOURCES, kind, reference.text("namespace") or namespace or sync.key.namespace, name)
+    if kind in ("Bucket", "ExternalArtifact"):
+        raise NotFollowed(f"its source is {key}, which only the real cluster can read")
     item = bench.made.find(key)
     is_bootstrapped = key == ObjectKey(FLUX_SOURCES, GIT, HOME, HOME)
     if not (item or is_bootstrapped):
@@ -36,7 +38,9 @@ def find(sync: Sync, reference: Fields, bench: Workbench, namespace: str = "") -
     return FluxSource(key, spec)
 
 
-def entries(sync: Sync, reference: Fields, bench: Workbench) -> tuple[ObjectKey, dict[str, str] | None]:
+def entries(
+    sync: Sync, reference: Fields, bench: Workbench, lack: Lack
+) -> tuple[ObjectKey, dict[str, str] | None]:
     """Return a ConfigMap's or a Secret's name and what it holds, which is None if nothing makes it."""
     kind = required(reference, "kind")
     if kind not in ("ConfigMap", "Secret"):
@@ -44,7 +48,7 @@ def entries(sync: Sync, reference: Fields, bench: Workbench) -> tuple[ObjectKey,
     key = ObjectKey("", kind, sync.key.namespace, required(reference, "name"))
     found = bench.made.entries(key)
     if found is None:
-        sync.wait_for(Lack.OPTIONAL_OBJECT if flag(reference, "optional") else Lack.OBJECT)
+        sync.wait_for(Lack.OPTIONAL_OBJECT if flag(reference, "optional") else lack)
     return key, found
 
 

@@ -55,7 +55,7 @@ def build(folder: str, kustomization: Object, tree: SourceTree, tools: Tools, *,
     with processes.scratch(tools.runtime.env) as scratch:
         top = os.path.realpath(scratch)
         twin = _linked_twin(folder, tree, top)
-        files.write_json(os.path.join(twin, kustomizations.NAMES[0]), kustomization)
+        files.write_atomic(os.path.join(twin, kustomizations.NAMES[0]), kubeyaml.as_json(kustomization))
         try:
             return kustomize.build_unrestricted(twin, tools, charts=charts)
         except Failed as fault:

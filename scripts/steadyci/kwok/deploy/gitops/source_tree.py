@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from steadyci.core import processes
 from steadyci.core.errors import Failed
+from steadyci.core.text import join_some
 from steadyci.kwok.deploy.gitops.sync import NotFollowed
 from steadyci.kwok.folders import within
 
@@ -37,7 +38,9 @@ class SourceTree(NamedTuple):
         """Only the name counts, so that a fork, a mirror and an SSH address all mean this checkout."""
         name = _repository_name(address)
         if self.names and name not in self.names:
-            raise NotFollowed(f"its source is the Git repository {name}, and not this one")
+            raise NotFollowed(
+                f"its source is the Git repository {name}, and this is {join_some(sorted(self.names))}"
+            )
 
     def locate(self, path: str, start: str = "") -> str:
         """Return the real place of a path from `start`. One with a leading slash starts at the top."""

@@ -4,6 +4,7 @@ The controllers try a sync again until it works, so none may fail for coming too
 something waits while the others go on. Only when all are waiting does one go on without it.
 """
 
+import os
 from collections.abc import Sequence, Set
 from typing import NamedTuple, Protocol
 
@@ -12,7 +13,7 @@ from steadyci.core.text import format_duration, join_some
 from steadyci.gate.finding import Finding
 from steadyci.kwok import syncs
 from steadyci.kwok.deploy import definitions
-from steadyci.kwok.deploy.applier import Manifest
+from steadyci.kwok.deploy.applier import DEFINITION, Manifest
 from steadyci.kwok.deploy.deployer import Deployer, Target
 from steadyci.kwok.deploy.gitops import flux_sources, ledger
 from steadyci.kwok.deploy.gitops.argo_application import ApplicationSync
@@ -20,12 +21,15 @@ from steadyci.kwok.deploy.gitops.flux_kustomization import KustomizationSync
 from steadyci.kwok.deploy.gitops.flux_release import ReleaseSync
 from steadyci.kwok.deploy.gitops.ledger import MANIFESTS, Owned
 from steadyci.kwok.deploy.gitops.made_objects import Applying, placed
+from steadyci.kwok.deploy.gitops.source_tree import SourceTree
 from steadyci.kwok.deploy.gitops.sync import Lack, MustWait, NotFollowed, ObjectKey, Sync, required
 from steadyci.kwok.deploy.gitops.workbench import Toolkit, Version, Workbench
+from steadyci.kwok.folders import within
 from steadyci.kwok.kube.objects import PODS, WORKLOADS, Kind
 from steadyci.kwok.model import DeployFailed, DeployKind
 
 _DEEPEST = 10
+_NEEDED_FIRST = ("Namespace", DEFINITION, "ConfigMap", "Secret")
 _WITH_PODS = {resource.kind for resource in (*WORKLOADS, PODS)}
 
 
@@ -69,11 +73,12 @@ class _Reconciler:
         objects = placed(objects, bench.target.applier.namespace)
         try:
             self._make_controllers_namespaces(objects)
-            bench.made.apply(objects, Applying())
-            self._record(MANIFESTS, Owned(objects, prunes=True, cascades=True), depth=0)
+            direct, maybe_synced = _split(objects, bench.tree)
+            self._apply_directly(direct)
             while self._pending:
                 if not self._follow_those_that_can_be():
                     self._give_up_one_wait()
+            self._apply_directly(self._not_synced(maybe_synced))
             bench.made.finish()
         except DeployFailed as fault:
             if fault.cures and self._not_followed:
@@ -82,6 +87,20 @@ class _Reconciler:
             raise
         bench.made.prune(ledger.left_behind(bench.version.old, self._ledger))
         self._doubt_missing_dependencies()
+
+    def _apply_directly(self, objects: Sequence[Manifest]) -> None:
+        self._bench.made.apply(objects, Applying())
+        self._queue_syncs(objects, depth=0)
+        earlier = self._ledger.owners[MANIFESTS].objects if MANIFESTS in self._ledger.owners else []
+        self._ledger.owners[MANIFESTS] = Owned([*earlier, *objects], prunes=True, cascades=True)
+
+    def _not_synced(self, objects: Sequence[Manifest]) -> list[Manifest]:
+        """A sync may have put its copy in another namespace."""
+        synced = set()
+        for owner, owned in self._ledger.owners.items():
+            if owner != MANIFESTS:
+                synced.update(ObjectKey.of(manifest.body).reference for manifest in owned.objects)
+        return [manifest for manifest in objects if ObjectKey.of(manifest.body).reference not in synced]
 
     def _make_controllers_namespaces(self, objects: Sequence[Manifest]) -> None:
         """A cluster that runs Flux or Argo CD has these."""
@@ -92,10 +111,9 @@ class _Reconciler:
             elif controller == syncs.ARGO:
                 self._bench.made.ensure_namespace(manifest.body["metadata"]["namespace"])
 
-    def _record(self, owner: ObjectKey, owned: Owned, depth: int) -> None:
+    def _queue_syncs(self, objects: Sequence[Manifest], depth: int) -> None:
         """A sync that deploys itself, as Flux's own does, is followed once."""
-        self._ledger.owners[owner] = owned
-        for manifest in owned.objects:
+        for manifest in objects:
             key = ObjectKey.of(manifest.body)
             is_due = key in self._pending or key not in self._syncs
             if is_due and syncs.controller_of(manifest.body) and "sops" not in manifest.body:
@@ -136,7 +154,8 @@ class _Reconciler:
             failure = Finding.failure(f"{sync.key} cannot be deployed. {said}")
             raise DeployFailed(failure, file=sync.manifest.path, line=sync.manifest.line) from None
         del self._pending[sync.key]
-        self._record(sync.key, owned, sync.depth + 1)
+        self._ledger.owners[sync.key] = owned
+        self._queue_syncs(owned.objects, sync.depth + 1)
         return True
 
     def _follow(self, sync: Sync) -> Owned:
@@ -195,6 +214,21 @@ class _Reconciler:
             for missing in (other for other in dependencies if not self._bench.made.find(other)):
                 said = f"{key} depends on {missing}, which the deploy does not make. Flux waits for it."
                 self._bench.target.found(Finding.doubt(missing.reference, said))
+
+
+def _split(objects: Sequence[Manifest], tree: SourceTree) -> tuple[list[Manifest], list[Manifest]]:
+    """Set apart the objects whose files lie in a sync's folder, so that they are not deployed twice."""
+    paths = {path for manifest in objects for path in syncs.paths_of(manifest.body)}
+    folders = [os.path.normpath(os.path.join(tree.top, path)) for path in paths]
+    direct, maybe_synced = [], []
+    for manifest in objects:
+        is_needed_first = manifest.body["kind"] in _NEEDED_FIRST or syncs.is_controllers_own(manifest.body)
+        place = os.path.realpath(manifest.path)
+        if not is_needed_first and any(within(place, folder) for folder in folders):
+            maybe_synced.append(manifest)
+        else:
+            direct.append(manifest)
+    return direct, maybe_synced
 
 
 def _depends_on(sync: Sync) -> list[ObjectKey]:

@@ -38,11 +38,12 @@ class Lack(IntEnum):
 
     OPTIONAL_OBJECT = 1
     DEPENDENCY = 2
-    KINDS = 3
-    RENDER = 4
-    OBJECT = 5
-    CLUSTER = 6
-    NAMESPACE = 7
+    SOME_VALUES = 3
+    KINDS = 4
+    RENDER = 5
+    OBJECT = 6
+    CLUSTER = 7
+    NAMESPACE = 8
 
 
 class MustWait(Exception):

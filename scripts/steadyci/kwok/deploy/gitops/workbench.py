@@ -1,9 +1,9 @@
 """What following a sync needs: the programs, the checkout, the cluster, and what was deployed so far."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from steadyci.kwok.deploy import manifests
@@ -63,14 +63,9 @@ class Workbench:
         self.other_cluster = ""
         self.destinations: set[str] = set()
 
-    @contextlib.contextmanager
-    def fetching(self) -> Iterator[None]:
+    def fetching(self) -> AbstractContextManager[None]:
         """A slow download must not use up the case's time."""
-        left = self.target.deadline.left
-        try:
-            yield
-        finally:
-            self.target.deadline.postpone(left - self.target.deadline.left)
+        return self.target.deadline.paused()
 
     def require_destination(self, sync: Sync, cluster: str) -> None:
         """`cluster` is empty for the controller's own."""
