@@ -10,6 +10,7 @@ import pytest
 from steadyci.gate import plan, results
 from steadyci.gate.pair import Pair
 from steadyci.kwok.selection import recipes, tiers
+from tests.support import gitops
 from tests.support.catalogue import tier
 
 BOTH = ["gb200-eks", "h100-eks"]
@@ -132,3 +133,13 @@ def test_a_long_name_gets_a_result_file_of_its_own(tmp_path):
     for pair in pairs:
         results.write(tmp_path, results.Result(pair, "ok", "It passed."), {})
     assert sorted(each.result.pair for each in results.read_folder(tmp_path, {}).filed) == pairs
+
+
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [("chart/values.yaml", BOTH), ("values/big.yaml", BOTH), ("shared/pod.tpl", BOTH), ("README.md", [])],
+)
+def test_a_change_to_what_a_sync_deploys_counts(classify, catalogue, changed, expected):
+    catalogue.write("flux/sync.yaml", gitops.kustomization("./apps"))
+    catalogue.write("apps/app.yaml", gitops.application(helm={"valueFiles": ["../values/b*.yaml", 3]}))
+    assert tier(classify(changed, deploy_paths="flux"), 2) == expected

@@ -2,12 +2,14 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from steadyci.core.report import Report
-from steadyci.kwok import chart, chart_metadata, kustomizations, paths
+from steadyci.kwok import chart, chart_metadata, kustomizations, paths, syncs
 from steadyci.kwok.chart import ChartSettings
+from steadyci.kwok.folders import within
 from steadyci.kwok.paths import KINDS_FILE
 from steadyci.kwok.selection.changes.change import Change
 from steadyci.kwok.selection.coverage import RecipeStatus
@@ -74,7 +76,7 @@ def _changed_under(pattern: str, root: str, change: Change) -> list[str]:
     found = list(change.paths)
     if pattern != EVERYTHING:
         places = _places(pattern, root)
-        linked = [glob.escape(target) for place in places for target in _link_targets(_matches(place))]
+        linked = [glob.escape(target) for place in places for target in _link_targets(_matches(place), root)]
         split = [path.split(os.sep) for path in (*places, *linked)]
         found = [
             path
@@ -102,8 +104,8 @@ def _overlaps(pattern: Sequence[str], parts: Sequence[str], path: str) -> bool:
     return same and _overlaps(pattern[1:], parts[1:], path)
 
 
-def _link_targets(tops: Sequence[str]) -> Iterator[str]:
-    """Yield where the links and kustomizations at, above and below these paths lead a deploy."""
+def _link_targets(tops: Sequence[str], root: str) -> Iterator[str]:
+    """Yield where the links, kustomizations and syncs at, above and below these paths lead a deploy."""
     queue, seen = [os.path.realpath(path) for path in tops], set()
     while queue:
         top = queue.pop()
@@ -113,8 +115,23 @@ def _link_targets(tops: Sequence[str]) -> Iterator[str]:
         yield top
         if os.path.basename(top) in kustomizations.NAMES:
             queue.append(os.path.dirname(top))
+        queue += _synced_by(top, root)
         for folder, inner, names in os.walk(top):
             listed = [os.path.join(folder, name) for name in (*inner, *names)]
+            queue += [target for path in listed for target in _synced_by(path, root)]
             queue += [os.path.realpath(path) for path in listed if os.path.islink(path)]
             if kustomizations.folder_of(folder):
                 queue += kustomizations.named_by(folder)
+
+
+def _synced_by(path: str, root: str) -> Iterator[str]:
+    """Yield what Flux's and Argo CD's objects in a file deploy, if it lies in this checkout."""
+    if not (path.endswith((".yaml", ".yml", ".json")) and os.path.isfile(path)):
+        return
+    named = [name for item in syncs.in_file(path) for name in syncs.files_of(item) if name.isprintable()]
+    for top in dict.fromkeys(map(os.path.realpath, (".", root))):
+        for name in named:
+            plain = re.sub(r"[^/]*[*?[].*", "", name)  # A pattern stands for its whole folder.
+            place = os.path.realpath(os.path.join(top, plain))
+            if within(place, top):
+                yield place
