@@ -129,6 +129,7 @@ def test_what_argo_cd_would_refuse_fails(job, tmp_path, subtests):
         "no-values-file": Row([application(helm={"valueFiles": ["absent.yaml"]})], (lead, "'absent.yaml'")),
         "no-source": Row([application(spec={"source": None})], (lead, "no spec.source")),
         "too-large": Row([application("large")], (lead, "ServerSideApply=true")),
+        "zero-byte": Row([application(helm={"releaseName": "a\0"})], (lead, "zero byte")),
         "render": Row([application("refusing")], (lead, "set a model")),
         "slip": Row([application(helm={"valuesFiles": ["a.yaml"]})], ("Did you mean 'valueFiles'?",)),
         "mapping-for-text": Row(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import needs
-from tests.support.cluster import thing, workload, write
+from tests.support.cluster import TOLERATION, pod, thing, workload, write
 from tests.support.gitops import (
     TOO_BIG,
     Row,
@@ -296,3 +296,20 @@ def test_a_team_on_an_older_flux_can_assume_client_side_apply(job, tmp_path, sub
     run_rows(job, tmp_path, subtests, refused, "failed")
     taken = {"taken": Row([release(path="twice")], ("2 pods",))}
     run_rows(job, tmp_path, subtests, taken, "ok", assume="client-side-apply")
+
+
+def test_a_secret_in_before_stands_in_for_an_encrypted_one(job):
+    write("made-up.yaml", thing("Secret", "sealed", stringData={"values.yaml": "gpus: 16"}))
+    write("app.yaml", source(), SEALED, release(valuesFrom=[taken_from("sealed", "Secret")]))
+    result = job("kwok-test", manifests="app.yaml", before="made-up.yaml", hardware="eks/h100", settle=0.5)
+    assert result.code == 1
+    assert TOO_BIG in result.log
+
+
+def test_in_the_users_cluster_a_sync_is_left_to_the_users_controller(job, cluster):
+    big = release(values={"gpus": 16})
+    write("app.yaml", definition(big), big, pod(tolerations=TOLERATION))
+    inputs = {"kubeconfig": cluster.config, "hardware": "eks/h100", "require_gpu_pod": "false"}
+    result = job("kwok-test", manifests="app.yaml", **inputs)
+    assert result.code == 0, result.log
+    assert [doubt["object"] for doubt in result.value("doubts")] == ["HelmRelease/app"]

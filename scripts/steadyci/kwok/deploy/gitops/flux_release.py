@@ -40,6 +40,7 @@ from steadyci.kwok.model import DeployFailed
 
 _LONGEST_NAME = 53
 _HASH_LENGTH = 12
+_LONGEST_ARGUMENT = 100_000
 
 
 class _Prepared(NamedTuple):
@@ -49,6 +50,7 @@ class _Prepared(NamedTuple):
     release: Release
     output: str
     objects: Sequence[Manifest]
+    shipped: Sequence[Manifest]  # Those of them that lie in its `crds` folders.
     unread: Sequence[ObjectKey]
 
 
@@ -99,11 +101,10 @@ class ReleaseSync:
             chart = self._chart()
         bench.target.hide(release.passwords())
         flags = [f"--kube-version={bench.kube_version}", *bench.api_flags()]
-        if self._definitions_policy() != "Skip":
-            flags.append("--include-crds")
+        shipped = chart.definitions(release.options) if self._definitions_policy() != "Skip" else []
         try:
             output = bench.toolkit.helm.template(chart, release, flags)
-            objects = placed(objects_in(output), self._namespace)
+            objects = objects_in(output)
         except Failed:
             # It may need a kind that is yet to come, or look something up. Otherwise the install says why.
             self._render_failed = True
@@ -111,7 +112,9 @@ class ReleaseSync:
             if unread:
                 raise NotFollowed(f"its chart needs a value from {unread[0]}, which we cannot read") from None
             output, objects = "", []
-        return _Prepared(chart, release, output, objects, unread)
+        return _Prepared(
+            chart, release, output, placed([*shipped, *objects], self._namespace), shipped, unread
+        )
 
     def _await_cluster(self, objects: Sequence[Manifest]) -> None:
         made, spec = self._bench.made, self._spec
@@ -185,6 +188,8 @@ class ReleaseSync:
                     why = "the deploy does not make" if text is None else "is encrypted"
                     raise NotFollowed(f"it takes values from {key}, which {why}")
                 unread.append(key)
+            elif path and (len(text.encode()) > _LONGEST_ARGUMENT or "\0" in text):
+                flags.append(f"--set-file={path}={self._bench.toolkit.charts.file_with(text)}")
             elif path and text:
                 flags.append(_setting(path, text, is_literal=flag(reference, "literal")))
             elif text:
@@ -214,10 +219,8 @@ class ReleaseSync:
 
     def _run_helm(self, prepared: _Prepared) -> None:
         bench, helm = self._bench, self._bench.toolkit.helm
-        policy = self._definitions_policy()
-        shipped = prepared.chart.definitions(prepared.release.options) if policy != "Skip" else []
-        if policy == "CreateReplace":
-            bench.made.apply(placed(shipped, self._namespace), Applying("helm-controller"))
+        if self._definitions_policy() == "CreateReplace":
+            bench.made.apply(placed(prepared.shipped, self._namespace), Applying("helm-controller"))
         bench.made.define_controllers_kinds(prepared.objects)
 
         is_client_side = bench.version.is_client_side or self._is_client_side()
@@ -233,11 +236,11 @@ class ReleaseSync:
             step = step._replace(
                 command=step.command.with_flags(*flags),
                 render=lambda: prepared.output,
-                definitions=shipped,
+                definitions=prepared.shipped,
                 client_side_assumed=is_client_side,
                 is_post_rendered=True,
             )
-            step.deploy(bench.target._replace(define_kinds=self._define_kinds))
+            step.deploy(bench.target._replace(define_kinds=lambda _: self._define_kinds(prepared.objects)))
         bench.made.look_again()
 
     def _define_kinds(self, objects: Iterable[Manifest]) -> None:

@@ -75,11 +75,16 @@ class MadeObjects:
         return name in self._namespaces
 
     def find(self, key: ObjectKey) -> Object:
-        """Return what this deploy or the input `before` makes under that name, or nothing."""
-        if key in self._known:
-            return self._known[key]
-        if key in self._old:  # It is still in the cluster, but the new version may no longer have it.
-            return {}
+        """Return what this deploy or the input `before` makes under that name, or nothing.
+
+        An object of `before` stands in for an encrypted one.
+        """
+        known = self._known.get(key, {})
+        if known and "sops" not in known:
+            return known
+        was = self._old.get(key)
+        if was and "sops" not in was.body:  # It is in the cluster, but the new version may not have it.
+            return known
         if key not in self._earlier:
             self._earlier[key] = {}
             for kind, resource in self._served.items():
@@ -87,7 +92,7 @@ class MadeObjects:
                     path = resource.path(key.namespace, key.name)
                     self._earlier[key] = self._target.cluster.api.call("GET", path, allow=(400, 404))
                     break
-        return self._earlier[key]
+        return self._earlier[key] or known
 
     def entries(self, key: ObjectKey) -> dict[str, str] | None:
         """Return what a ConfigMap or a Secret holds, as text, or None if there is no such object."""

@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from steadyci.core.errors import Failed
 from steadyci.core.fields import Fields
 from steadyci.core.yamlfile import Map, describe
 from steadyci.kwok import facts, syncs
@@ -85,6 +86,8 @@ def fields_of(item: Object, prefix: str = "") -> Fields:
 
 
 def _with_maps(value: Any) -> Any:
+    if isinstance(value, str) and "\0" in value:  # No program takes one in an argument.
+        raise Failed("One of its fields holds a zero byte. Remove it.")
     if isinstance(value, list):
         return [_with_maps(item) for item in value]
     if not isinstance(value, dict):
