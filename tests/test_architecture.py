@@ -51,8 +51,8 @@ FEATURES = {
     "kwok.chart_metadata kwok.folders kwok.paths gate",
     "kwok.run": f"{KWOK_TYPES} kwok.simulate kwok.verdict kwok.cluster kwok.deploy "
     "kwok.selection kwok.facts kwok.folders kwok.paths gate",
-    "doctor": "kwok.chart kwok.cluster kwok.pools kwok.workloads kwok.kustomizations kwok.paths "
-    "kwok.chart_metadata kwok.syncs kwok.selection runners triage.classify",
+    "doctor": "kwok.chart kwok.cluster kwok.pools kwok.workloads kwok.kustomizations kwok.paths kwok.kube "
+    "kwok.chart_metadata kwok.syncs kwok.selection kwok.assumed kwok.facts runners triage.classify",
 }
 MAY_IMPORT = {
     "": set(),

@@ -307,3 +307,93 @@ def test_a_cluster_file_that_many_workflows_name_is_read_once(deploys, job):
     for number in range(3):
         deploys.write(f"ci-{number}.yml", steps(step, runner="ubuntu-latest"))
     assert job("doctor").log.count("Cluster in infra/prod.yaml") == 1
+
+
+PICKED = """\
+on: pull_request
+jobs:
+  pick:
+    runs-on: ubuntu-latest
+    outputs:
+      either: ${{ vars.A == 'gpu' && 'big-gpu' || 'ubuntu-latest' }}
+      written: ${{ steps.a.outputs.label }}
+      plain: ${{ vars.A == 'gpu' && 'large' || 'small' }}
+    steps: [{id: a, run: 'echo "label=l4-runner" >> "$GITHUB_OUTPUT"'}]
+  JOB:
+    needs: pick
+    runs-on: LABEL
+    steps:
+      - run: make
+"""
+
+
+@pytest.mark.parametrize(
+    ("job_id", "label", "conditions"),
+    [
+        ("test", "needs.pick.outputs.either", ["""contains(fromJSON('["big-gpu"]'), LABEL)"""]),
+        ("test", "needs.pick.outputs.written", [None]),
+        ("test", "(vars.A || vars.B) && 'h100' || 'cpu'", ["""contains(fromJSON('["h100"]'), LABEL)"""]),
+        ("test", "needs.pick.outputs.plain", []),
+        ("cleanup", "needs.pick.outputs.written", []),
+    ],
+)
+def test_a_label_that_is_worked_out_is_followed(workspace, job_id, label, conditions):
+    text = PICKED.replace("JOB", job_id).replace("LABEL", f"${{{{ {label} }}}}")
+    workspace.write("ci.yml", text)
+    pastes = [found["paste"] for found in workspace.suggestions("gpu-job")]
+    expected = [condition and condition.replace("LABEL", label) for condition in conditions]
+    assert [yaml.safe_load(paste)[0].get("if") for paste in pastes] == expected
+    workspace.write("ci.yml", text + "".join(pastes))
+    assert actionlint() == (0, "")
+
+
+def test_a_job_whose_own_action_reads_gpu_from_the_label_is_checked_on_such_labels(workspace):
+    script = 'if [[ $RUNNER = *-gpu-* ]]; then flags="--gpus all"; fi'
+    workspace.write(".github/actions/run/action.yml", f"runs: {{steps: [{{run: '{script}'}}]}}")
+    workspace.write(
+        "ci.yml", steps("- uses: ./.github/actions/run", runner="${{ vars.ON || 'ubuntu-latest' }}")
+    )
+    (found,) = workspace.suggestions("gpu-job")
+    assert yaml.safe_load(found["paste"])[0]["if"] == "contains(vars.ON || 'ubuntu-latest', 'gpu')"
+
+
+TESTS = """\
+name: C++ tests
+on: pull_request
+permissions: {}
+jobs:
+  build: {runs-on: ubuntu-latest, steps: [run: make]}
+  docs: {if: vars.DOCS, runs-on: ubuntu-latest, steps: [run: make]}
+  test: {needs: build, runs-on: [self-hosted, gpu], steps: [run: make]}
+"""
+SUMMARY = (
+    "  all: {if: always(), needs: test, runs-on: ubuntu-latest, steps: [uses: re-actors/alls-green@v1]}\n"
+)
+
+
+def test_a_gate_is_suggested_where_a_skip_would_pass(workspace):
+    workspace.write("ci.yml", TESTS)
+    (found,) = workspace.suggestions("gate")
+    (step,) = yaml.safe_load(found["paste"])["gate"]["steps"]
+    assert step["with"]["allowed-skips"] == "docs"
+    workspace.write("ci.yml", TESTS + found["paste"])
+    workspace.expect(None)
+    for text in (TESTS + found["paste"], TESTS + SUMMARY, TESTS.replace("pull_request", "push")):
+        workspace.write("ci.yml", text)
+        assert workspace.suggestions("gate") == []
+
+
+def test_a_rescue_is_suggested_for_gpu_jobs_and_then_its_explanation(workspace):
+    workspace.write("lint.yml", steps("- run: make", runner="ubuntu-latest"))
+    assert workspace.suggestions("rescue") == []
+    workspace.write("ci.yml", TESTS + SUMMARY)
+    (found,) = workspace.suggestions("rescue")
+    inputs = yaml.safe_load(found["paste"])["jobs"]["rescue"]["with"]
+    assert inputs == {"workflows": "ci.yml", "triage": True, "explain": True, "summary-jobs": "all"}
+    workspace.write("rescue.yml", found["paste"])
+    workspace.expect(None)
+    assert workspace.suggestions("rescue") + workspace.suggestions("explain") == []
+
+    workspace.write("rescue.yml", found["paste"].replace("      explain: true\n", ""))
+    (explanation,) = workspace.suggestions("explain")
+    assert explanation["paste"] == "      explain: true\n"

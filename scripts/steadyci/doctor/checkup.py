@@ -12,8 +12,9 @@ from steadyci.core.errors import Failed, FaultList
 from steadyci.core.fields import Fields
 from steadyci.core.report import Report
 from steadyci.core.text import join_some, plural
-from steadyci.doctor import deploys, gpu_jobs, lint, retries, suggestions, workflow
+from steadyci.doctor import gate_job, gpu_jobs, lint, rescue_workflow, retries, suggestions, workflow
 from steadyci.doctor.checks import interface, rescuing, triggers, watching
+from steadyci.doctor.deploys import survey
 from steadyci.doctor.finding import WorkflowFinding, split_fix
 from steadyci.doctor.repository import Repository, Usage, usages
 from steadyci.doctor.suggestions import Suggestion
@@ -265,10 +266,16 @@ class Checkup:
     def _survey(self) -> None:
         """Each kind is suggested until the repository uses the action for it."""
         repository, root = self._repository, self._settings.repository
-        self.suggestions += deploys.find(repository, root)
+        self.suggestions += survey.find(repository, root)
+        on_gpus: list[Suggestion] = []
+        for flow in repository.workflows:
+            on_gpus += gpu_jobs.find(flow, repository.workflows, root)
         if not repository.using("gpu-check"):
+            self.suggestions += on_gpus
+        if not repository.using("gate"):
             for flow in repository.workflows:
-                self.suggestions += gpu_jobs.find(flow, repository.workflows, root)
+                self.suggestions += gate_job.find(flow)
+        self.suggestions += rescue_workflow.find(repository, {suggestion.file for suggestion in on_gpus})
         if not repository.using("retry"):
             for flow in (*repository.workflows, *self._composites):
                 self.suggestions += retries.find(flow)

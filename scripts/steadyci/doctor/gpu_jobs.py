@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from steadyci.core.text import shorten
-from steadyci.doctor import charts
+from steadyci.doctor import tree
 from steadyci.doctor.suggestions import Suggestion, step_text
 from steadyci.doctor.workflow import Workflow, WorkflowJob, mapping, names
 
@@ -15,7 +15,10 @@ _GPU_LABEL = re.compile(
     r"|(g4dn|g5g?|g6e?|p[345](dn?|de|en?)?)[.-]\d*xlarge)(?![a-z0-9])"
 )
 _OTHER_MAKER = re.compile(r"(?i)rocm|amd(?!64)|\bmi\d{3}|intel|xpu|gaudi|macos|windows")
-_REFERENCE = re.compile(r"\$\{\{\s*(?P<context>matrix|inputs)\.(?P<path>[\w.-]+)\s*\}\}")
+_REFERENCE = re.compile(r"\$\{\{\s*(?P<context>matrix|inputs|needs)\.(?P<path>[\w.-]+)\s*\}\}")
+_EXPRESSION = re.compile(r"(?s)\$\{\{\s*((?:(?!\}\}).)*?)\s*\}\}")
+_TIDIES_UP = re.compile(r"(?i)clean.?up|tear.?down")
+_NAMES_GPU_LABEL = re.compile(r"""(?i)(runner|label).*[-*"']gpu[-*"']""")
 _USES_GPUS = re.compile(
     r"(?m)^[^#\n]*(docker run.* --gpus|\bCUDA_VISIBLE_DEVICES=[\"']?\d)|^\s*nvidia-smi[^|\n]*$"
 )
@@ -31,7 +34,7 @@ _WHY = "So that a broken GPU is an outage, and never a failed or skipped test,"
 def find(workflow: Workflow, others: Sequence[Workflow], root: str) -> Iterator[Suggestion]:
     """A job that only calls a workflow has no steps, so it shows in that workflow, if that is ours."""
     for job in workflow.jobs.values():
-        if not job.steps or job.is_hosted:
+        if not job.steps or job.is_hosted or _TIDIES_UP.search(job.id):
             continue
         texts = [*job.labels, *names(mapping(job.data.get("runs-on")).get("group"))]
         choices = {text: _choices(text, job, workflow, others) for text in texts}
@@ -42,11 +45,32 @@ def find(workflow: Workflow, others: Sequence[Workflow], root: str) -> Iterator[
         by_its_steps = _uses_gpus(job, root) and not any(map(_OTHER_MAKER.search, possible))
         by_its_labels = nvidia_labels and not _only_builds(job)
         if not (by_its_steps or by_its_labels):
+            if _picks_gpus_by_label(job, root):
+                yield _by_label_at_run_time(workflow, job)
             continue
         what = f"The GPU job {job.id}"
         if nvidia_labels:
             what += f", on {shorten(', '.join(dict.fromkeys(nvidia_labels)), 80)}"
         yield Suggestion("gpu-job", workflow.path, job.line, what, _advice(job), _step(job, choices))
+
+
+def _picks_gpus_by_label(job: WorkflowJob, root: str) -> bool:
+    """Return whether its label is worked out elsewhere, and a script looks in that for the word gpu."""
+    if len(job.labels) != 1 or not _EXPRESSION.fullmatch(job.labels[0]):
+        return False
+    texts = [step.script for step in job.steps]
+    for step in job.steps:
+        if step.uses.startswith("./"):
+            folder = os.path.join(root, str(step.data["uses"]))
+            texts += [tree.text_of(os.path.join(folder, name)) for name in ("action.yml", "action.yaml")]
+    return any("--gpus" in text and _NAMES_GPU_LABEL.search(text) for text in texts)
+
+
+def _by_label_at_run_time(workflow: Workflow, job: WorkflowJob) -> Suggestion:
+    expression = _EXPRESSION.sub(r"\1", job.labels[0])
+    paste = step_text("gpu-check", {"if": f"contains({expression}, 'gpu')"}, {})
+    what = f"The GPU job {job.id}, where its runner's label holds `gpu`"
+    return Suggestion("gpu-job", workflow.path, job.line, what, _advice(job), paste)
 
 
 def _step(job: WorkflowJob, choices: Mapping[str, Sequence[str]]) -> str:
@@ -73,7 +97,7 @@ def _uses_gpus(job: WorkflowJob, root: str) -> bool:
     if "--gpus" in str(mapping(job.data.get("container")).get("options", "")) or _USES_GPUS.search(scripts):
         return True
     deployed = _DEPLOYED_FILE.findall(scripts) if _LOCAL_CLUSTER.search(scripts) else []
-    return any(_ASKS_FOR_GPUS.search(charts.text_of(os.path.join(root, name))) for name in deployed)
+    return any(_ASKS_FOR_GPUS.search(tree.text_of(os.path.join(root, name))) for name in deployed)
 
 
 def _only_builds(job: WorkflowJob) -> bool:
@@ -85,8 +109,13 @@ def _only_on_gpus(job: WorkflowJob, text: str, labels: Sequence[str]) -> str:
     """Return the condition that leaves out the runs on other runners, if there may be any."""
     reference = _REFERENCE.search(text)
     gpu_labels = sorted({label for label in labels if _is_nvidia(label)})
-    if not (reference and gpu_labels):
+    if not gpu_labels:
         return ""
+    if not reference:
+        is_mixed = _EXPRESSION.fullmatch(text) and len(gpu_labels) < len(set(labels))
+        listed = json.dumps(gpu_labels).replace("'", "''")
+        expression = _EXPRESSION.sub(r"\1", text)
+        return f"contains(fromJSON('{listed}'), {expression})" if is_mixed else ""
     is_computed = reference["context"] == "matrix" and not _matrix_values(job, reference["path"])
     if not is_computed and len(gpu_labels) == len(set(labels)):
         return ""
@@ -100,15 +129,53 @@ def _only_on_gpus(job: WorkflowJob, text: str, labels: Sequence[str]) -> str:
 
 
 def _choices(text: str, job: WorkflowJob, workflow: Workflow, others: Sequence[Workflow]) -> list[str]:
-    """Return what a text can be, with each value for its first reference to the matrix or to an input."""
+    """Return what a text can be, with each value for its first reference to the matrix, an input or a job."""
     reference = _REFERENCE.search(text)
     if not reference:
-        return [text]
+        results = _results_of(text)
+        return [
+            label for result in results for label in _choices(result, job, workflow, others) or [result]
+        ] or [text]
     if reference["context"] == "matrix":
         values = _matrix_values(job, reference["path"]) or _computed_labels(job, workflow)
+    elif reference["context"] == "needs":
+        values = _output_values(reference["path"], workflow)
     else:
         values = _input_values(reference["path"], workflow, others)
     return [text.replace(reference[0], value) for value in values]
+
+
+def _results_of(text: str) -> list[str]:
+    """Return each thing that an expression such as `test && 'a' || matrix.b` can give."""
+    whole = _EXPRESSION.fullmatch(text)
+    if not whole:
+        return []
+    expression, count = whole[1], 1
+    while count:  # What lies in brackets is a test or a call, and is no label.
+        expression, count = re.subn(r"\([^()]*\)", "?", expression)
+    if "||" not in expression:
+        return []
+    results = []
+    for branch in expression.split("||"):
+        last = branch.rpartition("&&")[2].strip()
+        literal = re.fullmatch(r"'([^'$]*)'", last)
+        results.append(literal[1] if literal else f"${{{{ {last} }}}}")
+    return results
+
+
+def _output_values(path: str, workflow: Workflow) -> list[str]:
+    """`path` is `job.outputs.name`. Return the labels in its expression, or in that job's scripts."""
+    job_id, _, name = path.partition(".outputs.")
+    if not (maker := workflow.jobs.get(job_id)):
+        return []
+    written = str(maker.outputs.get(name, ""))
+    if "${{" not in written:
+        return names(written)
+    values = [result for result in _results_of(written) if "${{" not in result]
+    scripts = "\n".join(step.script for step in maker.steps)
+    for output in re.findall(r"steps\.[\w-]+\.outputs\.([\w-]+)", written):
+        values += re.findall(rf"""\b{output}=([\w.-]+)["']? *>>""", scripts)
+    return values
 
 
 def _input_values(name: str, workflow: Workflow, others: Sequence[Workflow]) -> list[str]:

@@ -11,7 +11,19 @@ from steadyci.doctor.workflow import Workflow, WorkflowStep
 
 _ACTIONS = "OWNER/steadyci/actions"
 # What costs money comes first, then what lets a broken change pass, then what fails a sound one.
-_ORDER = ("sweep", "chart", "gpu-job", "cluster", "upgrade", "overlay", "retry")
+_ORDER = (
+    "sweep",
+    "chart",
+    "gitops",
+    "gpu-job",
+    "cluster",
+    "upgrade",
+    "overlay",
+    "gate",
+    "rescue",
+    "explain",
+    "retry",
+)
 _LEADING = 3
 _MOST_PLACES = 5
 _SWEEP_WORKFLOW = """\
@@ -27,7 +39,10 @@ jobs:
 
 
 class Suggestion(NamedTuple):
-    """`what` is the thing that was seen, and `advice` says where `paste` goes."""
+    """`what` is the thing that was seen, and `advice` says where `paste` goes.
+
+    Those that name one file in `shares` are shown together, since the first one's `paste` holds them all.
+    """
 
     kind: str
     file: str
@@ -35,6 +50,10 @@ class Suggestion(NamedTuple):
     what: str
     advice: str
     paste: str
+    shares: str = ""
+
+    def as_json(self) -> dict[str, object]:
+        return {name: value for name, value in self._asdict().items() if name != "shares"}
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
@@ -44,7 +63,7 @@ class Suggestion(NamedTuple):
 def show(suggestions: Sequence[Suggestion], report: Report, everything: bool) -> None:
     """Write the lines of the first few in full, and each only once under all the places that it is for."""
     ranked = sorted(suggestions, key=lambda suggestion: _ORDER.index(suggestion.kind))
-    report.output(suggestions=[suggestion._asdict() for suggestion in ranked])
+    report.output(suggestions=[suggestion.as_json() for suggestion in ranked])
     groups = _grouped(ranked)
     if not groups:
         return
@@ -76,16 +95,17 @@ def _mention(groups: Sequence[Sequence[Suggestion]], report: Report) -> None:
 
 
 def _grouped(ranked: Sequence[Suggestion]) -> list[list[Suggestion]]:
-    """Charts share the first one's workflow, and so do overlays. Of one kind, the largest group leads."""
+    """Of one kind, the largest group leads. The steps that a workflow could gain come after all others."""
     groups: dict[object, list[Suggestion]] = {}
     for suggestion in ranked:
-        key = (
-            suggestion.kind
-            if suggestion.kind in ("chart", "overlay")
-            else (suggestion.advice, suggestion.paste)
-        )
-        groups.setdefault(key, []).append(suggestion)
-    return sorted(groups.values(), key=lambda group: (_ORDER.index(group[0].kind), -len(group)))
+        groups.setdefault(suggestion.shares or (suggestion.advice, suggestion.paste), []).append(suggestion)
+    with_workflow = {suggestion.kind for suggestion in ranked if suggestion.shares}
+
+    def rank(group: list[Suggestion]) -> tuple[bool, int, int]:
+        is_addition = group[0].kind in with_workflow and not group[0].shares
+        return is_addition, _ORDER.index(group[0].kind), -len(group)
+
+    return sorted(groups.values(), key=rank)
 
 
 class _StepDumper(yaml.SafeDumper):

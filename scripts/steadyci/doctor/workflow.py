@@ -108,6 +108,13 @@ class Workflow(NamedTuple):
     def ours(self) -> list[WorkflowStep]:
         return [step for job in self.jobs.values() for step in job.ours]
 
+    @property
+    def tests_changes(self) -> bool:
+        """A bot may copy each pull request to a branch `pull-request/N`, whose pushes are then tested."""
+        branches = names(self.trigger("push").get("branches"))
+        is_of_copies = any(branch.startswith("pull-request/") for branch in branches)
+        return is_of_copies or bool({"pull_request", "merge_group"} & set(self.events))
+
     def trigger(self, event: str) -> Map:
         """Return the settings under an event, which are empty if it has none."""
         return mapping(mapping(_events(self.data)).get(event))

@@ -39,7 +39,7 @@ def check(repository: Repository) -> Iterator[WorkflowFinding]:
             yield from _missing_summary_jobs(repository, workflow, its_rescues)
         if any(rescue.values.get("rerun-all-jobs") is False for rescue in its_rescues):
             for part in repository.parts(workflow):
-                yield from (problem.in_file(part.path) for problem in _one_use_runners(part))
+                yield from (problem.in_file(part.path) for problem in one_use_runners(part))
 
 
 def _unknown_workflows(repository: Repository) -> Iterator[WorkflowFinding]:
@@ -77,7 +77,7 @@ def _unlisted(repository: Repository, workflow: Workflow) -> Iterator[WorkflowFi
         )
 
 
-def _one_use_runners(workflow: Workflow) -> Iterator[Mistake]:
+def one_use_runners(workflow: Workflow) -> Iterator[Mistake]:
     """See https://github.com/machulav/ec2-github-runner/issues/237."""
     for job in workflow.jobs.values():
         reference = _FROM_JOB.search(references.runs_on(job))
@@ -92,12 +92,24 @@ def _one_use_runners(workflow: Workflow) -> Iterator[Mistake]:
             )
 
 
+def sums_up(job: WorkflowJob) -> bool:
+    """Return whether a job is made by hand to fail when another does."""
+    steps = [step for step in job.steps if step.data.get("continue-on-error") is not True]
+    return bool(job.needs) and not job.using("gate") and any(_fails_with_others(job, step) for step in steps)
+
+
+def summary_jobs(workflows: Sequence[Workflow]) -> list[str]:
+    """Return what the rescue's input summary-jobs should list for these."""
+    jobs = [job for workflow in workflows for job in workflow.jobs.values() if sums_up(job)]
+    return list(dict.fromkeys(_pattern(str(job.data.get("name") or job.id)) for job in jobs))
+
+
 def _blockers(job: WorkflowJob, listed: Sequence[str]) -> Iterator[Mistake]:
     name = str(job.data.get("name") or job.id)
     if _is_listed(name, listed) or job.data.get("continue-on-error") is True:
         return
     steps = [step for step in job.steps if step.data.get("continue-on-error") is not True]
-    if job.needs and not job.using("gate") and any(_fails_with_others(job, step) for step in steps):
+    if sums_up(job):
         yield Mistake(
             job.line,
             f"The job {job.id} fails when another does, which rescue takes for a real failure.",

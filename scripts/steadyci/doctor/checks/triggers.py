@@ -38,7 +38,7 @@ def _matches(pattern: str, name: str, flags: int = 0) -> bool:
         return False
 
 
-def _escape(name: str) -> str:
+def escape(name: str) -> str:
     return re.sub(r"[*?+\[\]\\]|^!", r"\\\g<0>", name)
 
 
@@ -53,7 +53,7 @@ def _wrong_names(workflow: Workflow, workflows: list[Workflow]) -> Iterator[Mist
         near = [flow.name for flow in workflows if _matches(pattern, flow.name, re.IGNORECASE)]
         problem = f"workflow_run names {pattern!r}, which matches no workflow's `name`."
         if meant or near:
-            fix = f"Write '{_escape((meant or near)[0])}'."
+            fix = f"Write '{escape((meant or near)[0])}'."
             yield Mistake(line, problem, fix, "error" if meant else "warning")
         else:
             yield Mistake(line, problem, suggest(pattern, [flow.name for flow in workflows]))
@@ -70,7 +70,7 @@ def _unheard(usage: Usage, workflows: list[Workflow]) -> Iterator[Mistake]:
             yield Mistake(
                 trigger.line_of("workflows"),
                 f"workflow_run does not name {flow.file_name}, so its runs wait for a schedule.",
-                f"Add '{_escape(flow.name)}' to its `workflows`.",
+                f"Add '{escape(flow.name)}' to its `workflows`.",
                 "warning",
             )
     if usage.step.command == "run-rescue":
