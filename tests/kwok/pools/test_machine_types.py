@@ -115,6 +115,12 @@ def selecting(key, value):
     return pod_spec(1, nodeSelector={key: value})
 
 
+BY_NAME = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["system-0"]}]}]
+ON_SYSTEM_NODE = {
+    "affinity": {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": BY_NAME}}
+    }
+}
 OURS = "of gpu-0 is steadyci's choice."
 SELECTS = "To test on the machine that it selects, set `hardware: eks/"
 CHOICES = {
@@ -134,6 +140,12 @@ CHOICES = {
     "not the type that was named": ("eks/g5.xlarge", selecting(TYPE, "g5.2xlarge"), SELECTS, "g5.2xlarge`"),
     "not the GPU that was named": ("eks/h100", selecting(TYPE, "g5.2xlarge"), SELECTS, "g5.2xlarge`"),
     "a larger machine": ("eks/t4", pod_spec(8), f"The size {OURS}", "`hardware: eks/g4dn.metal`"),
+    "a DaemonSet's node": (
+        "eks/h100",
+        {**asking({"memory": "100Gi"}), **ON_SYSTEM_NODE},
+        "The size of system-0 is steadyci's choice.",
+        "pools: [{name: system,",
+    ),
     "Karpenter's label": (
         "eks/l4",
         selecting("karpenter.sh/nodepool", "gpu"),

@@ -26,9 +26,8 @@ def explainer(service: str, pools: Sequence[NodePool], *, type_named: bool) -> C
     answers: dict[str, str] = {}
 
     def remembering(spec: Object) -> str:
-        key = json.dumps(
-            [selectors.alternatives(spec), spec.get("tolerations"), demand.requests(spec)], default=str
-        )
+        asked = [selectors.alternatives(spec), spec.get("tolerations"), demand.requests(spec)]
+        key = json.dumps([*asked, selectors.meant_for(spec)], default=str)
         if key not in answers:
             answers[key] = explain(service, pools, type_named, spec)
         return answers[key]
@@ -40,7 +39,10 @@ def explain(service: str, pools: Sequence[NodePool], type_named: bool, spec: Obj
     """It is empty unless a pool of ours is in the way. With `type_named`, the user chose the GPU machine."""
     suitable = [pool for pool in pools if pool.nodes and (pool.accelerator or not demand.gpus(spec))]
     ours = [pool for pool in suitable if pool.origin == "builtin" and service in catalog.SERVICES]
-    if not ours or selectors.meant_for(spec) or any(Fit(spec, pool.nodes[0]).holds for pool in suitable):
+    if name := selectors.meant_for(spec):  # A DaemonSet's pod must fit its own node.
+        own = [pool for pool in ours if name in map(nodes.name_of, pool.nodes) and not pool.accelerator]
+        return _size(service, own[0], spec, type_named) if own else ""
+    if not ours or any(Fit(spec, pool.nodes[0]).holds for pool in suitable):
         return ""
     nearest = min(ours, key=lambda pool: len(Fit(spec, pool.nodes[0]).unmet_labels))
     unmet = Fit(spec, nearest.nodes[0]).unmet_labels
