@@ -19,7 +19,7 @@ _PLACEHOLDER = re.compile(r"[<>${}%@]|__[A-Z]")
 _STARTER = "<CHARTNAME>"  # `helm create --starter` replaces this: helm/helm pkg/chart/v2/util/create.go
 # A chart often turns such a word into a resource, by a table that we cannot follow.
 _OTHER_MAKER = re.compile(
-    r"(?i)(?<![a-z])(gaudi\d?|habana|[hnx]pu|rebellions|ascend|rocm|neuron|tpu)(?![a-z])"
+    r"(?i)(?<![a-z])(gaudi\d?|habana|[hnx]pu|rebellions|ascend|amd(?!64)|rocm|neuron|tpu)(?![a-z])"
 )
 _MOST_STEPS = 3
 

@@ -15,6 +15,7 @@ from steadyci.doctor.deploys.overlays import Kustomizations
 from steadyci.kwok import syncs
 from steadyci.kwok.kube.objects import Object, as_list, as_mapping, lookup
 
+_CONTROLLERS_NAMESPACES = ("flux-system", "argocd")  # kwok-test makes these by itself.
 _GROUPS = re.compile(r"(helm|kustomize)\.toolkit\.fluxcd\.io/|argoproj\.io/")
 
 
@@ -127,12 +128,11 @@ class GitOps:
             for folder in pointer.folders:
                 with contextlib.suppress(Failed):  # It is no chart.
                     texts.append(OwnChart(folder, self._root).guess(pointer.values).possible)
-        first = "\n".join(map(tree.text_of, sorted(self._contents(start))))
+        first = wishes.without_comments("\n".join(map(tree.text_of, sorted(self._contents(start)))))
         # What a release really asks for shows only once it is rendered, so no GPU pod is required.
         wished = wishes.read("\n---\n".join(texts), certain="")
-        wished = wished._replace(
-            has_pods=True, namespaces=wishes.namespaces_in(wishes.without_comments(first))
-        )
+        namespaces = [name for name in wishes.namespaces_in(first) if name not in _CONTROLLERS_NAMESPACES]
+        wished = wished._replace(has_pods=True, namespaces=namespaces)
 
         places = [start] if os.path.isdir(start) else self._with_its_sources(start)
         relative = os.path.relpath(start, self._root)
