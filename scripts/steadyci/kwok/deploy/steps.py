@@ -1,5 +1,6 @@
 """Turns the inputs that say what to deploy into each case's steps. Only this file knows every deployer."""
 
+import contextlib
 import os
 import re
 import tempfile
@@ -142,11 +143,8 @@ class Steps:
         for place in (self._place("before", item, words) for item in settings.before):
             if tree and not charts.is_remote(place):
                 place = tree.place(place)
-            if _is_chart(place):
-                chart = self._chart(place)
-                objects += self._helm.install(chart, Release(chart.release, chart.release), {}).objects()
-            elif charts.is_remote(place) or os.path.lexists(place):
-                objects += self._manifests([place])
+            if charts.is_remote(place) or os.path.lexists(place):
+                objects += self._objects_at(place)
         if settings.chart:
             chart, release = self._chart(settings.chart), self._release(words, values)
             if tree:
@@ -156,7 +154,29 @@ class Steps:
         else:
             places = self._manifest_places(words)
             objects += self._manifests_in(tree, places) if tree else self._manifests(places)
+            if self._has_syncs(objects):
+                top = tree.folder if tree else SourceTree.around(places, self._tools.runtime.env).top
+                objects = self._with_synced(objects, os.path.realpath(top))
         return definitions.defined_by(objects)
+
+    def _with_synced(self, objects: Sequence[Manifest], top: str) -> list[Manifest]:
+        """Add what the syncs' paths hold, without values and patches. What cannot be read is left out."""
+        found, seen = list(objects), set()
+        for manifest in found:
+            for path in filter(str.isprintable, syncs.paths_of(manifest.body)):
+                place = os.path.realpath(os.path.join(top, path))
+                if place in seen or os.path.commonpath([place, top]) != top:
+                    continue
+                seen.add(place)
+                with contextlib.suppress(Failed):
+                    found += self._objects_at(place)
+        return found
+
+    def _objects_at(self, place: str) -> list[Manifest]:
+        if not _is_chart(place):
+            return self._manifests([place])
+        chart = self._chart(place)
+        return list(self._helm.install(chart, Release(chart.release, chart.release), {}).objects())
 
     def _before(self, place: str, words: Mapping[str, str]) -> Deployer:
         if not _is_chart(place):
