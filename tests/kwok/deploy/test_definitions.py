@@ -150,6 +150,31 @@ def test_a_charts_definition_that_a_value_switches_off_is_taken_away(job, reposi
     assert assumed.reason == "1 case passed."
 
 
+@pytest.mark.parametrize("upgrade_from", ["", "base"])
+def test_a_definition_that_flux_no_longer_deploys_is_taken_away(job, repository, upgrade_from):
+    def sync(name):
+        source = {"kind": "GitRepository", "name": "flux-system"}
+        spec = {
+            "interval": "1h",
+            "prune": True,
+            "path": name,
+            "targetNamespace": "default",
+            "sourceRef": source,
+        }
+        return thing(
+            "Kustomization", name, "kustomize.toolkit.fluxcd.io/v1", {"namespace": "flux-system"}, spec=spec
+        )
+
+    write("flux.yaml", sync("apps"), sync("operator"))
+    write("apps/all.yaml", server(), WIDGET)
+    write("operator/all.yaml", definition(WIDGET))
+    job.event("push", {"before": commit(".")})
+    inputs = {"hardware": H100, "manifests": "flux.yaml", "upgrade_from": upgrade_from}
+    assert job("kwok-test", **inputs, results="../unchanged").code == 0
+    write("flux.yaml", sync("apps"))
+    assert TAKEN_AWAY in job("kwok-test", **inputs, results="../changed").reason
+
+
 def test_no_kind_is_defined_unasked_in_a_users_cluster(job, cluster):
     write("app.yaml", server(), MONITOR)
     run = job("kwok-test", hardware=H100, manifests="app.yaml", kubeconfig=cluster.config)

@@ -24,26 +24,31 @@ class Definer:
     `learned` are kinds that a program was found to need. The tries of a case share that set.
     """
 
-    def __init__(
-        self, expected: Expected, taken_away: Callable[[], Set[str]], learned: set[Kind], *, is_upgrade: bool
-    ) -> None:
+    def __init__(self, expected: Expected, taken_away: Callable[[], Set[str]], learned: set[Kind]) -> None:
         self._expected = expected
         self._is_assumed = expected.assumed.has(CRDS)
         self._taken_away = taken_away
         self._learned = learned
-        self._is_upgrade = is_upgrade
+        self._steps_objects: list[Manifest] = []
         self._deploys_own: set[str] = set()
         self.supplied: set[Kind] = set()
+
+    def begin_step(self) -> None:
+        self._steps_objects = []
+
+    def check_upgrade(self, api: Api) -> None:
+        """Raise if the step has got by only on a definition that the old version left in the cluster."""
+        self._refuse_what_was_taken_away(_custom(api, used_by(self._steps_objects)), self._steps_objects)
 
     def define_for(self, objects: Sequence[Manifest], target: Target) -> None:
         """Define those of the objects' kinds that the cluster lacks, or raise `DeployFailed`."""
         api = target.cluster.api
+        self._steps_objects += objects
         self._deploys_own |= defined_by(objects)
         used = used_by(objects) | self._learned
         custom = _custom(api, used)
         lacking = missing(api, custom)
-        if self._is_upgrade or lacking:  # In an upgrade the old version's definitions are still there.
-            self._refuse_what_was_taken_away(custom, objects)
+        self._refuse_what_was_taken_away(lacking, objects)
 
         supplied_names = {kind.full_name for kind in self.supplied}
         ours = lacking | {kind for kind in custom if kind.full_name in supplied_names}

@@ -129,9 +129,7 @@ class CaseRun:
         self._simulator = Simulator(rights, setup, self._clock)
         self._stand_ins = StandIns(cluster.api, cluster.create, cluster.access.namespace, setup)
         self._needs = NeedsReader(cluster)
-        self._definer = Definer(
-            setup.expected, deploy.taken_away, attempt.learned_kinds, is_upgrade=bool(deploy.upgrade)
-        )
+        self._definer = Definer(setup.expected, deploy.taken_away, attempt.learned_kinds)
         # Unasked, we define no kind in someone's cluster, and none for a script, which would run twice.
         self._may_define = setup.expected.assumed.has(CRDS) or (cluster.private and deploy.kind != "run")
         self.defined_kinds_for_old_version = False
@@ -164,6 +162,8 @@ class CaseRun:
         # An upgrade is applied over the old version's running pods, and is then judged as an install is.
         try:
             self._apply(deploy.upgrade.new if deploy.upgrade else deploy.install)
+            if deploy.upgrade:
+                self._definer.check_upgrade(self._cluster.api)
             self._judge_new_version()
         except DeployFailed as fault:
             if not deploy.upgrade:
@@ -290,6 +290,7 @@ class CaseRun:
 
     def _apply(self, step: Deployer) -> None:
         """While a step's program runs, it calls `_watch`."""
+        self._definer.begin_step()
         try:
             if step.kind == "run":  # A script's objects are not known beforehand.
                 self._define_kinds([])
