@@ -136,21 +136,31 @@ class Steps:
         doubts = self._versions.doubts(version, chart, deploy.install.custom_kinds())
         return deploy._replace(findings=[*deploy.findings, *doubts])
 
-    def kinds_defined(self, words: Mapping[str, str], values: str, tree: OldTree | None = None) -> set[str]:
-        """Return the full names of the kinds that a case defines, or that it did in `tree`."""
-        settings = self._settings
+    @property
+    def chart(self) -> Chart:
+        """Return the input `chart`."""
+        return self._chart(self._settings.chart)
+
+    def objects_before(self, words: Mapping[str, str], tree: OldTree | None = None) -> list[Manifest]:
+        """Return what the input `before` holds, or what it did in `tree`."""
         objects: list[Manifest] = []
-        for place in (self._place("before", item, words) for item in settings.before):
+        for place in (self._place("before", item, words) for item in self._settings.before):
             if tree and not charts.is_remote(place):
                 place = tree.place(place)
             if charts.is_remote(place) or os.path.lexists(place):
                 objects += self._objects_at(place)
+        return objects
+
+    def kinds_defined(self, words: Mapping[str, str], values: str, tree: OldTree | None = None) -> set[str]:
+        """Return the full names of the kinds that a case defines, or that it did in `tree`."""
+        settings = self._settings
+        objects = self.objects_before(words, tree)
         if settings.chart:
-            chart, release = self._chart(settings.chart), self._release(words, values)
+            chart, release = self._chart(settings.chart), self.release(words, values)
             if tree:
                 chart = self._chart_in(tree)
                 release = release._replace(values=self._values_in(tree, words, values))
-            objects += self._helm.install(chart, release, {}).objects()
+            objects += self.helm.install(chart, release, {}).objects()
         else:
             places = self._manifest_places(words)
             objects += self._manifests_in(tree, places) if tree else self._manifests(places)
@@ -176,13 +186,13 @@ class Steps:
         if not _is_chart(place):
             return self._manifests([place])
         chart = self._chart(place)
-        return list(self._helm.install(chart, Release(chart.release, chart.release), {}).objects())
+        return list(self.helm.install(chart, Release(chart.release, chart.release), {}).objects())
 
     def _before(self, place: str, words: Mapping[str, str]) -> Deployer:
         if not _is_chart(place):
             return Manifests(self._manifests([place]))
         chart = self._chart(place)
-        return self._helm.install(chart, Release(chart.release, chart.release), self._variables(words))
+        return self.helm.install(chart, Release(chart.release, chart.release), self._variables(words))
 
     def _install(self, words: Mapping[str, str], values: str) -> Deployer:
         settings = self._settings
@@ -190,7 +200,7 @@ class Steps:
             return command.script(settings.script, self._variables(words))
         if settings.chart:
             chart = self._chart(settings.chart)
-            return self._helm.install(chart, self._release(words, values), self._variables(words))
+            return self.helm.install(chart, self.release(words, values), self._variables(words))
         objects = self._manifests(self._manifest_places(words))
         if self._has_syncs(objects):
             return GitOpsStep(objects, self._toolkit, self._version(words))
@@ -216,7 +226,7 @@ class Steps:
         return self._manifest_upgrade(old, words)
 
     def _chart_upgrade(self, old: str | OldTree, words: Mapping[str, str], values: str) -> Upgrade:
-        release, variables = self._release(words, values), self._variables(words)
+        release, variables = self.release(words, values), self._variables(words)
         if isinstance(old, OldTree):
             old_chart = self._chart_in(old)
             old_release = release._replace(values=self._values_in(old, words, values))
@@ -228,14 +238,14 @@ class Steps:
 
         # With one image in both versions no pod would be replaced, whatever the real upgrade does.
         images = set_values.earlier_images(
-            release.settings, lambda lines: self._helm.render(old_chart, old_release._replace(settings=lines))
+            release.settings, lambda lines: self.helm.render(old_chart, old_release._replace(settings=lines))
         )
         earlier = [f"{key}={value}" for key, value in images.items()]
         remark = f"The image that set decides by {join_some(images)} counts as changed." if images else ""
         old_release = old_release._replace(settings=[*release.settings, *earlier])
         return Upgrade(
-            old=self._helm.install(old_chart, old_release, variables),
-            new=self._helm.upgrade(self._chart(self._settings.chart), release, variables),
+            old=self.helm.install(old_chart, old_release, variables),
+            new=self.helm.upgrade(self._chart(self._settings.chart), release, variables),
             remark=remark,
         )
 
@@ -284,7 +294,7 @@ class Steps:
             said = str(fault).replace(f"{tree.folder}/", "")
             raise NoOldVersion(f"The manifests of {tree.name} are broken. {said}") from None
 
-    def _release(self, words: Mapping[str, str], values: str) -> Release:
+    def release(self, words: Mapping[str, str], values: str) -> Release:
         """The namespace is named after the chart, because some charts refuse the default one."""
         settings, chart = self._settings, self._chart(self._settings.chart)
         layers = []
@@ -314,7 +324,7 @@ class Steps:
         return place
 
     @property
-    def _helm(self) -> Helm:
+    def helm(self) -> Helm:
         return self._toolkit.helm
 
     def _chart(self, place: str) -> Chart:
