@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cluster import thing, workload, write
-from tests.support.git import commit
+from tests.support.git import commit, git
 from tests.support.gitops import (
     Row,
     application,
@@ -15,8 +15,10 @@ from tests.support.gitops import (
     server_chart,
     source,
 )
+from tests.support.workloads import definition
 
 pytestmark = pytest.mark.usefixtures("repository")
+WIDGET = thing("Widget", "widget", "example.org/v1")
 FULL = {"gpus": 8, "replicas": 4}
 PRUNING = {"syncPolicy": {"automated": {"prune": True}}}
 NOT_PRUNING = {"syncPolicy": {"automated": {}}}
@@ -30,6 +32,8 @@ def write_version(number):
     write("renamed/server.yaml", server(f"server-{number}", 8, replicas=4))
     write("job/job.yaml", in_namespace(workload("Job", "prepare", number), "default"))
     server_chart("immutable", selecting)
+    server_chart("successor", selecting)
+    write("kinds/definition.yaml", definition(WIDGET))
     server_chart("repaired", *(['{{ fail "broken" }}'] if number == 1 else [thing("ConfigMap", "a")]))
 
 
@@ -38,9 +42,10 @@ def upgraded(job, tmp_path, subtests, table, verdict):
     for name, (old, _) in table.items():
         write(f"{name}.yaml", source(), *old)
     base = commit(tmp_path)
+    git(tmp_path, "update-ref", "refs/remotes/origin/HEAD", base)
     write_version(2)
     rows = {name: row for name, (_, row) in table.items()}
-    run_rows(job, tmp_path, subtests, rows, verdict, upgrade_from=base)
+    run_rows(job, tmp_path, subtests, rows, verdict, upgrade_from="base")
 
 
 def unchanged(sync, *expected):
@@ -58,6 +63,11 @@ def test_an_upgrade_that_the_controller_gets_through_passes(job, tmp_path, subte
         "renamed-release": (
             [release(values=FULL)],
             Row([release(releaseName="new", values=FULL)], ("4 pods",)),
+        ),
+        "other-chart": ([release(path="immutable")], Row([release(path="successor")], ("2 pods",))),
+        "moved-definition": (
+            [definition(WIDGET), WIDGET, server()],
+            Row([kustomization("kinds"), WIDGET, server()]),
         ),
         "first-sync": ([server("old", 8, replicas=4)], Row([release(values=FULL)], ("4 pods",))),
         "old-broken": unchanged(release(path="repaired"), ("itself broken",), ("Upgrade/old-version",)),

@@ -19,7 +19,7 @@ from steadyci.kwok.deploy.gitops import chart_store, flux_sources, ledger
 from steadyci.kwok.deploy.gitops.chart_store import RemoteChart
 from steadyci.kwok.deploy.gitops.flux_kustomization import patches_of
 from steadyci.kwok.deploy.gitops.flux_sources import FluxSource
-from steadyci.kwok.deploy.gitops.ledger import Owned
+from steadyci.kwok.deploy.gitops.ledger import Installed, Owned
 from steadyci.kwok.deploy.gitops.made_objects import ENCRYPTED, Applying, placed
 from steadyci.kwok.deploy.gitops.sync import (
     Lack,
@@ -32,6 +32,7 @@ from steadyci.kwok.deploy.gitops.sync import (
     text_mapping,
 )
 from steadyci.kwok.deploy.gitops.workbench import Workbench, objects_in
+from steadyci.kwok.deploy.helm import rendered
 from steadyci.kwok.deploy.helm.install import Release
 from steadyci.kwok.deploy.helm.loading import Chart
 from steadyci.kwok.kube import kubeyaml
@@ -53,6 +54,11 @@ class _Prepared(NamedTuple):
     shipped: Sequence[Manifest]  # Those of them that lie in its `crds` folders.
     unread: Sequence[ObjectKey]
 
+    @property
+    def chart_name(self) -> str:
+        """Each template's path starts with it. It is empty if the chart gave nothing."""
+        return next((template.path.partition("/")[0] for template in rendered.split(self.output)), "")
+
 
 class ReleaseSync:
     def __init__(self, sync: Sync, bench: Workbench) -> None:
@@ -62,15 +68,25 @@ class ReleaseSync:
         refuse_slips(spec, "release")
         self._namespace = spec.text("targetNamespace") or sync.key.namespace
         self._name = _release_name(spec, sync.key.name)
-        self._is_upgrade = (self._namespace, self._name) in bench.version.old.releases
-        self._action = spec.section("upgrade" if self._is_upgrade else "install")
+        self._upgrades = bench.version.old.releases.get((self._namespace, self._name))
         self._prepared: _Prepared | None = None
         self._render_failed = False
 
+    @property
+    def _verb(self) -> str:
+        return "upgrade" if self._upgrades else "install"
+
+    @property
+    def _action(self) -> Fields:
+        return self._spec.section(self._verb)
+
     def deploy(self) -> Owned:
-        bench, name = self._bench, (self._namespace, self._name)
+        bench = self._bench
         flux_sources.require_here(self._sync, self._spec, bench)
         if not self._prepared:
+            self._prepared = self._prepare()
+        if self._must_reinstall(self._prepared):
+            self._upgrades = None
             self._prepared = self._prepare()
         prepared = self._prepared
         self._await_cluster(prepared.objects)
@@ -79,16 +95,17 @@ class ReleaseSync:
             said = f"{self._sync.key} was tested without its value from {key}, which we cannot read."
             bench.target.found(Finding.doubt(key.reference, said))
         earlier = bench.version.old.owners.get(self._sync.key)
-        if earlier and earlier.release != name:  # Flux uninstalls a release before it gives it a new name.
+        if earlier and not self._upgrades:  # Flux first uninstalls a release whose name or chart is another.
             bench.made.delete(manifest for manifest in earlier.objects if not ledger.is_kept(manifest))
         bench.made.note(prepared.objects)
-        bench.version.ledger.releases[name] = digest = self._digest(prepared)
-        if bench.version.old.releases.get(name) == digest:  # Flux leaves it alone, and runs no hook.
+        installed = Installed(prepared.chart_name, self._digest(prepared))
+        bench.version.ledger.releases[self._namespace, self._name] = installed
+        if installed == self._upgrades:  # Flux leaves it alone, and runs no hook.
             self._define_kinds(prepared.objects)
         else:
             self._run_helm(prepared)
         lasting = [manifest for manifest in prepared.objects if not ledger.mark(manifest, "helm.sh/hook")]
-        return Owned([*lasting, self._record()], prunes=True, cascades=True, release=name)
+        return Owned([*lasting, self._record()], prunes=True, cascades=True)
 
     # Before Helm runs
 
@@ -116,6 +133,12 @@ class ReleaseSync:
             chart, release, output, placed([*shipped, *objects], self._namespace), shipped, unread
         )
 
+    def _must_reinstall(self, prepared: _Prepared) -> bool:
+        if not self._upgrades or self._action.text("chartNameChangeStrategy") == "InPlaceUpdate":
+            return False
+        names = {self._upgrades.chart_name, prepared.chart_name} - {""}
+        return len(names) > 1
+
     def _await_cluster(self, objects: Sequence[Manifest]) -> None:
         made, spec = self._bench.made, self._spec
         own = {
@@ -136,7 +159,7 @@ class ReleaseSync:
             self._sync.wait_for(Lack.NAMESPACE)
 
     def _definitions_policy(self) -> str:
-        is_skipped = self._is_upgrade or flag(self._action, "skipCRDs")
+        is_skipped = self._upgrades or flag(self._action, "skipCRDs")
         return self._action.text("crds") or ("Skip" if is_skipped else "Create")
 
     # The chart
@@ -230,9 +253,7 @@ class ReleaseSync:
             if script := self._post_renderer(folder):
                 flags.append(helm.post_renderer(script, folder))
                 variables["HELM_PLUGINS"] = folder
-            step = helm.step(
-                "upgrade" if self._is_upgrade else "install", prepared.chart, prepared.release, variables
-            )
+            step = helm.step(self._verb, prepared.chart, prepared.release, variables)
             step = step._replace(
                 command=step.command.with_flags(*flags),
                 render=lambda: prepared.output,
@@ -249,7 +270,7 @@ class ReleaseSync:
     def _is_client_side(self) -> bool:
         """An upgrade applies as the install did, unless it says otherwise."""
         upgrade = self._spec.section("upgrade").text("serverSideApply")
-        if self._is_upgrade and upgrade in ("enabled", "disabled"):
+        if self._upgrades and upgrade in ("enabled", "disabled"):
             return upgrade == "disabled"
         return self._spec.section("install").data.get("serverSideApply") is False
 

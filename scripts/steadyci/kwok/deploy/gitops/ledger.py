@@ -23,15 +23,21 @@ class Owned(NamedTuple):
     objects: Sequence[Manifest]
     prunes: bool
     cascades: bool
-    release: tuple[str, str] | None = None  # A HelmRelease's has a namespace and a name.
+
+
+class Installed(NamedTuple):
+    """A Helm release. `digest` covers its chart and its values."""
+
+    chart_name: str
+    digest: str
 
 
 @dataclass
 class Ledger:
-    """`releases` has a digest of each Helm release's chart and values, by its namespace and name."""
+    """`releases` are known by their namespace and name."""
 
     owners: dict[ObjectKey, Owned] = field(default_factory=dict)
-    releases: dict[tuple[str, str], str] = field(default_factory=dict)
+    releases: dict[tuple[str, str], Installed] = field(default_factory=dict)
 
     def objects(self) -> Iterator[Manifest]:
         for owned in self.owners.values():

@@ -96,7 +96,7 @@ class _Reconciler:
 
     def _not_synced(self, objects: Sequence[Manifest]) -> list[Manifest]:
         """A sync may have put its copy in another namespace."""
-        synced = set()
+        synced: set[str] = set()
         for owner, owned in self._ledger.owners.items():
             if owner != MANIFESTS:
                 synced.update(ObjectKey.of(manifest.body).reference for manifest in owned.objects)
