@@ -179,6 +179,7 @@ class Steps:
                     continue
                 seen.add(place)
                 with contextlib.suppress(Failed):
+                    SourceTree(top, frozenset()).confine_links(place)
                     found += self._objects_at(place)
         return found
 
