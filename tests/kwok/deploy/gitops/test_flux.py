@@ -139,10 +139,13 @@ def test_files_that_are_both_listed_and_synced_are_deployed_once(job):
     write("deploy/apps/left-out.yaml", workload("Deployment", "web"))
     write(".sourceignore", "left-out.yaml\n")
     sync = kustomization("deploy/apps", targetNamespace="models")
-    write("deploy/sync.yaml", source(), sync, thing("Namespace", "models"))
+    write("namesake/web.yaml", in_namespace(WEB, "models"))
+    write(
+        "deploy/sync.yaml", source(), sync, kustomization("namesake", "other"), thing("Namespace", "models")
+    )
     result = job("kwok-test", manifests="deploy", hardware="eks/h100")
     assert result.code == 0, result.log
-    assert "5 pods" in result.log
+    assert "6 pods" in result.log
 
 
 def test_no_sync_fails_for_coming_before_what_it_needs(job, tmp_path, subtests):

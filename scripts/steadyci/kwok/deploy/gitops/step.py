@@ -96,11 +96,13 @@ class _Reconciler:
 
     def _not_synced(self, objects: Sequence[Manifest]) -> list[Manifest]:
         """A sync may have put its copy in another namespace."""
-        synced: set[str] = set()
-        for owner, owned in self._ledger.owners.items():
-            if owner != MANIFESTS:
-                synced.update(ObjectKey.of(manifest.body).reference for manifest in owned.objects)
-        return [manifest for manifest in objects if ObjectKey.of(manifest.body).reference not in synced]
+        left = list(objects)
+        for key, sync in self._syncs.items():
+            if key in self._ledger.owners:
+                folders = _folders([sync.manifest], self._bench.tree)
+                made = set(map(_reference, self._ledger.owners[key].objects))
+                left = [item for item in left if not (_reference(item) in made and _lies_in(item, folders))]
+        return left
 
     def _make_controllers_namespaces(self, objects: Sequence[Manifest]) -> None:
         """A cluster that runs Flux or Argo CD has these."""
@@ -218,17 +220,29 @@ class _Reconciler:
 
 def _split(objects: Sequence[Manifest], tree: SourceTree) -> tuple[list[Manifest], list[Manifest]]:
     """Set apart the objects whose files lie in a sync's folder, so that they are not deployed twice."""
-    paths = {path for manifest in objects for path in syncs.paths_of(manifest.body)}
-    folders = [os.path.normpath(os.path.join(tree.top, path)) for path in paths]
+    folders = _folders(objects, tree)
     direct, maybe_synced = [], []
     for manifest in objects:
         is_needed_first = manifest.body["kind"] in _NEEDED_FIRST or syncs.is_controllers_own(manifest.body)
-        place = os.path.realpath(manifest.path)
-        if not is_needed_first and any(within(place, folder) for folder in folders):
+        if not is_needed_first and _lies_in(manifest, folders):
             maybe_synced.append(manifest)
         else:
             direct.append(manifest)
     return direct, maybe_synced
+
+
+def _folders(objects: Sequence[Manifest], tree: SourceTree) -> set[str]:
+    paths = (path for manifest in objects for path in syncs.paths_of(manifest.body))
+    return {os.path.normpath(os.path.join(tree.top, path)) for path in paths}
+
+
+def _lies_in(manifest: Manifest, folders: Set[str]) -> bool:
+    place = os.path.realpath(manifest.path)
+    return any(within(place, folder) for folder in folders)
+
+
+def _reference(manifest: Manifest) -> str:
+    return ObjectKey.of(manifest.body).reference
 
 
 def _depends_on(sync: Sync) -> list[ObjectKey]:
