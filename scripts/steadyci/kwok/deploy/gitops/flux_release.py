@@ -1,7 +1,6 @@
 """Installs or upgrades a HelmRelease with the real Helm. The facts are from fluxcd/helm-controller."""
 
 import hashlib
-import json
 import os
 import re
 import shlex
@@ -20,7 +19,7 @@ from steadyci.kwok.deploy.gitops import chart_store, flux_sources, ledger
 from steadyci.kwok.deploy.gitops.chart_store import RemoteChart
 from steadyci.kwok.deploy.gitops.flux_kustomization import patches_of
 from steadyci.kwok.deploy.gitops.flux_sources import FluxSource
-from steadyci.kwok.deploy.gitops.ledger import Owned
+from steadyci.kwok.deploy.gitops.ledger import Installed, Owned
 from steadyci.kwok.deploy.gitops.made_objects import ENCRYPTED, Applying, placed
 from steadyci.kwok.deploy.gitops.sync import (
     Lack,
@@ -33,13 +32,16 @@ from steadyci.kwok.deploy.gitops.sync import (
     text_mapping,
 )
 from steadyci.kwok.deploy.gitops.workbench import Workbench, objects_in
+from steadyci.kwok.deploy.helm import rendered
 from steadyci.kwok.deploy.helm.install import Release
 from steadyci.kwok.deploy.helm.loading import Chart
+from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.objects import NAMESPACES, SECRETS, Object
 from steadyci.kwok.model import DeployFailed
 
 _LONGEST_NAME = 53
 _HASH_LENGTH = 12
+_LONGEST_ARGUMENT = 100_000
 
 
 class _Prepared(NamedTuple):
@@ -49,7 +51,13 @@ class _Prepared(NamedTuple):
     release: Release
     output: str
     objects: Sequence[Manifest]
+    shipped: Sequence[Manifest]  # Those of them that lie in its `crds` folders.
     unread: Sequence[ObjectKey]
+
+    @property
+    def chart_name(self) -> str:
+        """Each template's path starts with it. It is empty if the chart gave nothing."""
+        return next((template.path.partition("/")[0] for template in rendered.split(self.output)), "")
 
 
 class ReleaseSync:
@@ -60,15 +68,25 @@ class ReleaseSync:
         refuse_slips(spec, "release")
         self._namespace = spec.text("targetNamespace") or sync.key.namespace
         self._name = _release_name(spec, sync.key.name)
-        self._is_upgrade = (self._namespace, self._name) in bench.version.old.releases
-        self._action = spec.section("upgrade" if self._is_upgrade else "install")
+        self._upgrades = bench.version.old.releases.get((self._namespace, self._name))
         self._prepared: _Prepared | None = None
         self._render_failed = False
 
+    @property
+    def _verb(self) -> str:
+        return "upgrade" if self._upgrades else "install"
+
+    @property
+    def _action(self) -> Fields:
+        return self._spec.section(self._verb)
+
     def deploy(self) -> Owned:
-        bench, name = self._bench, (self._namespace, self._name)
+        bench = self._bench
         flux_sources.require_here(self._sync, self._spec, bench)
         if not self._prepared:
+            self._prepared = self._prepare()
+        if self._must_reinstall(self._prepared):
+            self._upgrades = None
             self._prepared = self._prepare()
         prepared = self._prepared
         self._await_cluster(prepared.objects)
@@ -77,16 +95,17 @@ class ReleaseSync:
             said = f"{self._sync.key} was tested without its value from {key}, which we cannot read."
             bench.target.found(Finding.doubt(key.reference, said))
         earlier = bench.version.old.owners.get(self._sync.key)
-        if earlier and earlier.release != name:  # Flux uninstalls a release before it gives it a new name.
+        if earlier and not self._upgrades:  # Flux first uninstalls a release whose name or chart is another.
             bench.made.delete(manifest for manifest in earlier.objects if not ledger.is_kept(manifest))
         bench.made.note(prepared.objects)
-        bench.version.ledger.releases[name] = digest = self._digest(prepared)
-        if bench.version.old.releases.get(name) == digest:  # Flux leaves it alone, and runs no hook.
+        installed = Installed(prepared.chart_name, self._digest(prepared))
+        bench.version.ledger.releases[self._namespace, self._name] = installed
+        if installed == self._upgrades:  # Flux leaves it alone, and runs no hook.
             self._define_kinds(prepared.objects)
         else:
             self._run_helm(prepared)
         lasting = [manifest for manifest in prepared.objects if not ledger.mark(manifest, "helm.sh/hook")]
-        return Owned([*lasting, self._record()], prunes=True, cascades=True, release=name)
+        return Owned([*lasting, self._record()], prunes=True, cascades=True)
 
     # Before Helm runs
 
@@ -99,11 +118,10 @@ class ReleaseSync:
             chart = self._chart()
         bench.target.hide(release.passwords())
         flags = [f"--kube-version={bench.kube_version}", *bench.api_flags()]
-        if self._definitions_policy() != "Skip":
-            flags.append("--include-crds")
+        shipped = chart.definitions(release.options) if self._definitions_policy() != "Skip" else []
         try:
             output = bench.toolkit.helm.template(chart, release, flags)
-            objects = placed(objects_in(output), self._namespace)
+            objects = objects_in(output)
         except Failed:
             # It may need a kind that is yet to come, or look something up. Otherwise the install says why.
             self._render_failed = True
@@ -111,7 +129,15 @@ class ReleaseSync:
             if unread:
                 raise NotFollowed(f"its chart needs a value from {unread[0]}, which we cannot read") from None
             output, objects = "", []
-        return _Prepared(chart, release, output, objects, unread)
+        return _Prepared(
+            chart, release, output, placed([*shipped, *objects], self._namespace), shipped, unread
+        )
+
+    def _must_reinstall(self, prepared: _Prepared) -> bool:
+        if not self._upgrades or self._action.text("chartNameChangeStrategy") == "InPlaceUpdate":
+            return False
+        names = {self._upgrades.chart_name, prepared.chart_name} - {""}
+        return len(names) > 1
 
     def _await_cluster(self, objects: Sequence[Manifest]) -> None:
         made, spec = self._bench.made, self._spec
@@ -133,7 +159,7 @@ class ReleaseSync:
             self._sync.wait_for(Lack.NAMESPACE)
 
     def _definitions_policy(self) -> str:
-        is_skipped = self._is_upgrade or flag(self._action, "skipCRDs")
+        is_skipped = self._upgrades or flag(self._action, "skipCRDs")
         return self._action.text("crds") or ("Skip" if is_skipped else "Create")
 
     # The chart
@@ -147,8 +173,6 @@ class ReleaseSync:
         source = flux_sources.find(sync, spec.section("chartRef"), bench)
         if source.key.kind == "HelmChart":
             return self._described_chart(source.spec, source.key.namespace)
-        if source.key.kind == "ExternalArtifact":
-            raise NotFollowed(f"its chart comes from {source.key}")
         if source.key.kind != "OCIRepository":
             raise flux_sources.wrong_kind(source, "a chartRef")
         return bench.toolkit.charts.fetched(_artifact(source.spec))
@@ -163,8 +187,6 @@ class ReleaseSync:
         elif source.key.kind == "HelmRepository":
             chart = store.fetched(_listed(source, name, described.text("version")), unpacked=bool(layers))
             tree = bench.tree._replace(top=os.path.realpath(chart.path))
-        elif source.key.kind == "Bucket":
-            raise NotFollowed(f"its chart comes from {source.key}")
         else:
             raise flux_sources.wrong_kind(source, "spec.chart")
         if not layers:
@@ -185,16 +207,18 @@ class ReleaseSync:
         for reference, (key, text) in zip(references, texts, strict=True):
             path = reference.text("targetPath")
             if text is None or ENCRYPTED in text:
-                if not (path and key.kind == SECRETS.kind):
+                if not _is_one_secret(reference):
                     why = "the deploy does not make" if text is None else "is encrypted"
                     raise NotFollowed(f"it takes values from {key}, which {why}")
                 unread.append(key)
+            elif path and (len(text.encode()) > _LONGEST_ARGUMENT or "\0" in text):
+                flags.append(f"--set-file={path}={self._bench.toolkit.charts.file_with(text)}")
             elif path and text:
                 flags.append(_setting(path, text, is_literal=flag(reference, "literal")))
             elif text:
-                chart_store.values_in(text.encode(), str(key))
+                _check_values(text, key)
                 layers.append(text)
-        layers.append(json.dumps(self._spec.section("values").data, sort_keys=True, ensure_ascii=False))
+        layers.append(kubeyaml.as_json(self._spec.section("values").data).decode())
         if flag(self._action, "disableHooks"):
             flags.append("--no-hooks")
         if flag(self._action, "disableSchemaValidation"):
@@ -205,7 +229,8 @@ class ReleaseSync:
     def _referred_text(self, reference: Fields) -> tuple[ObjectKey, str | None]:
         """The text is None if nothing makes the object, and empty if it may be absent."""
         refuse_slips(reference, "values-reference")
-        key, entries = flux_sources.entries(self._sync, reference, self._bench)
+        lack = Lack.SOME_VALUES if _is_one_secret(reference) else Lack.OBJECT
+        key, entries = flux_sources.entries(self._sync, reference, self._bench, lack)
         entry = reference.text("valuesKey") or "values.yaml"
         if flag(reference, "optional"):
             return key, (entries or {}).get(entry, "")
@@ -217,10 +242,8 @@ class ReleaseSync:
 
     def _run_helm(self, prepared: _Prepared) -> None:
         bench, helm = self._bench, self._bench.toolkit.helm
-        policy = self._definitions_policy()
-        shipped = prepared.chart.definitions(prepared.release.options) if policy != "Skip" else []
-        if policy == "CreateReplace":
-            bench.made.apply(placed(shipped, self._namespace), Applying("helm-controller"))
+        if self._definitions_policy() == "CreateReplace":
+            bench.made.apply(placed(prepared.shipped, self._namespace), Applying("helm-controller"))
         bench.made.define_controllers_kinds(prepared.objects)
 
         is_client_side = bench.version.is_client_side or self._is_client_side()
@@ -230,17 +253,15 @@ class ReleaseSync:
             if script := self._post_renderer(folder):
                 flags.append(helm.post_renderer(script, folder))
                 variables["HELM_PLUGINS"] = folder
-            step = helm.step(
-                "upgrade" if self._is_upgrade else "install", prepared.chart, prepared.release, variables
-            )
+            step = helm.step(self._verb, prepared.chart, prepared.release, variables)
             step = step._replace(
                 command=step.command.with_flags(*flags),
                 render=lambda: prepared.output,
-                definitions=shipped,
+                definitions=prepared.shipped,
                 client_side_assumed=is_client_side,
                 is_post_rendered=True,
             )
-            step.deploy(bench.target._replace(define_kinds=self._define_kinds))
+            step.deploy(bench.target._replace(define_kinds=lambda _: self._define_kinds(prepared.objects)))
         bench.made.look_again()
 
     def _define_kinds(self, objects: Iterable[Manifest]) -> None:
@@ -249,7 +270,7 @@ class ReleaseSync:
     def _is_client_side(self) -> bool:
         """An upgrade applies as the install did, unless it says otherwise."""
         upgrade = self._spec.section("upgrade").text("serverSideApply")
-        if self._is_upgrade and upgrade in ("enabled", "disabled"):
+        if self._upgrades and upgrade in ("enabled", "disabled"):
             return upgrade == "disabled"
         return self._spec.section("install").data.get("serverSideApply") is False
 
@@ -273,13 +294,15 @@ class ReleaseSync:
         kustomize = shlex.quote(self._bench.toolkit.tools.find("kustomize"))
         for number, overlay in enumerate(overlays):
             os.mkdir(f"{folder}/{number}")
-            files.write_json(f"{folder}/{number}/kustomization.yaml", {**overlay, "resources": ["input"]})
+            files.write_atomic(
+                f"{folder}/{number}/kustomization.yaml", kubeyaml.as_json({**overlay, "resources": ["input"]})
+            )
             lines += [f"mv output {number}/input", f"{kustomize} build {number} > output"]
         files.write_atomic(f"{folder}/post-render", "\n".join([*lines, "cat output\n"]), 0o700)
         return f"{folder}/post-render"
 
     def _digest(self, prepared: _Prepared) -> str:
-        digest = hashlib.sha256(json.dumps([prepared.release.flags, self._overlays()]).encode())
+        digest = hashlib.sha256(kubeyaml.as_json([prepared.release.flags, self._overlays()]))
         paths = [prepared.chart.path, *prepared.release.values]
         for parent, folders, names in os.walk(prepared.chart.path, followlinks=True):
             folders.sort()
@@ -297,6 +320,20 @@ class ReleaseSync:
 
 def _is_own(manifest: Manifest) -> bool:
     return syncs.is_controllers_own(manifest.body)
+
+
+def _is_one_secret(reference: Fields) -> bool:
+    """Such a value seldom decides where a pod goes, so the release can be tested without it."""
+    return reference.text("kind") == SECRETS.kind and bool(reference.text("targetPath"))
+
+
+def _check_values(text: str, holder: ObjectKey) -> None:
+    """The reader's own message may quote a password."""
+    try:
+        chart_store.values_in(text.encode(), str(holder))
+    except Failed as fault:
+        where = f" at line {fault.line}" if fault.line else ""
+        raise Failed(f"The values in {holder} are no YAML mapping{where}. Correct them.") from None
 
 
 def _release_name(spec: Fields, own_name: str) -> str:

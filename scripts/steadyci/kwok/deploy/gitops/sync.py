@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from steadyci.core.errors import Failed
 from steadyci.core.fields import Fields
 from steadyci.core.yamlfile import Map, describe
 from steadyci.kwok import facts, syncs
@@ -38,11 +39,12 @@ class Lack(IntEnum):
 
     OPTIONAL_OBJECT = 1
     DEPENDENCY = 2
-    KINDS = 3
-    RENDER = 4
-    OBJECT = 5
-    CLUSTER = 6
-    NAMESPACE = 7
+    SOME_VALUES = 3
+    KINDS = 4
+    RENDER = 5
+    OBJECT = 6
+    CLUSTER = 7
+    NAMESPACE = 8
 
 
 class MustWait(Exception):
@@ -84,6 +86,8 @@ def fields_of(item: Object, prefix: str = "") -> Fields:
 
 
 def _with_maps(value: Any) -> Any:
+    if isinstance(value, str) and "\0" in value:  # No program takes one in an argument.
+        raise Failed("One of its fields holds a zero byte. Remove it.")
     if isinstance(value, list):
         return [_with_maps(item) for item in value]
     if not isinstance(value, dict):
