@@ -161,6 +161,13 @@ def test_a_failure_on_our_own_choice_says_so_and_gives_the_cure(tmp_path, name, 
     assert said.startswith(start) and cure in said, said
 
 
+def test_the_machine_for_a_daemonset_keeps_the_room_of_other_pods(tmp_path):
+    spec = {**asking({"cpu": 10, "memory": "100Gi"}), **ON_SYSTEM_NODE}
+    said = our_choices.explain("eks", built("eks/h100", tmp_path), False, spec)
+    advised = said.partition("instance-type: ")[2].partition(",")[0]
+    assert catalog.types("eks")[advised].cores >= 10 + 16
+
+
 def test_the_cluster_file_that_a_failure_shows_is_a_sound_one(job, tmp_path):
     said = our_choices.explain("aks", built("aks/h100", tmp_path), False, selecting("agentpool", "big"))
     write("cure.yaml", yaml.safe_load(said.split("`")[-2]))

@@ -41,7 +41,9 @@ def explain(service: str, pools: Sequence[NodePool], type_named: bool, spec: Obj
     ours = [pool for pool in suitable if pool.origin == "builtin" and service in catalog.SERVICES]
     if name := selectors.meant_for(spec):  # A DaemonSet's pod must fit its own node.
         own = [pool for pool in ours if name in map(nodes.name_of, pool.nodes) and not pool.accelerator]
-        return _size(service, own[0], spec, type_named) if own else ""
+        if not (own and Fit(spec, own[0].nodes[0]).scarce_resources):
+            return ""
+        return _size(service, own[0], _with_room_for_others(spec, own[0].nodes[0]), type_named)
     if not ours or any(Fit(spec, pool.nodes[0]).holds for pool in suitable):
         return ""
     nearest = min(ours, key=lambda pool: len(Fit(spec, pool.nodes[0]).unmet_labels))
@@ -52,6 +54,12 @@ def explain(service: str, pools: Sequence[NodePool], type_named: bool, spec: Obj
     if unmet:
         return _labels(service, nearest, spec, unmet, type_named)
     return _size(service, nearest, spec, type_named)
+
+
+def _with_room_for_others(spec: Object, node: nodes.Node) -> Object:
+    """A machine that a DaemonSet's pod just fills would keep every other pod out."""
+    room = {name: node["status"]["allocatable"][name] for name in ("cpu", "memory")}
+    return {**spec, "containers": [*spec["containers"], {"resources": {"requests": room}}]}
 
 
 def _labels(
