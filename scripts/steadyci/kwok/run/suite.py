@@ -27,12 +27,13 @@ from steadyci.kwok.deploy.steps import DeploySettings, NoOldVersion, Steps
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube import api, kubeconfig
 from steadyci.kwok.model import CaseSetup, Expected
-from steadyci.kwok.paths import OldTree
+from steadyci.kwok.paths import NoBase, OldTree
 from steadyci.kwok.pools import clouds, nvidia, our_choices
 from steadyci.kwok.pools.clouds import Admission
 from steadyci.kwok.run import diagnostics, old_tree
 from steadyci.kwok.run.case import CaseOutcome, tested
 from steadyci.kwok.run.report import SuiteReport, write_junit
+from steadyci.kwok.run.variants import VariantsRun
 from steadyci.kwok.selection.cases import DEFAULT_DEPLOYER, Case, CaseSettings, Subject, gather
 from steadyci.kwok.verdict.judge import Verdict
 from steadyci.kwok.workloads import kinds
@@ -55,6 +56,7 @@ class SuiteSettings(NamedTuple):
     kinds: str
     token: str
     disposable: bool
+    variants: bool
 
 
 def check_cluster(clusters: Sequence[str], config: str) -> None:
@@ -82,11 +84,15 @@ def run(suite: SuiteSettings, runtime: Runtime) -> str:
         _fail_older_results(suite, runtime, fault)
         raise
     as_grid = bool(suite.cases.hardware or suite.cases.clusters or suite.cases.chart.chart)
-    report = SuiteReport(cases, suite.results, as_grid, runtime)
+    has_variants = suite.variants and bool(suite.deploy.chart)
+    report = SuiteReport(cases, suite.results, as_grid, runtime, has_variants=has_variants)
     try:
         if cases.due and not cases.unmapped:
             with contextlib.ExitStack() as stack:
-                _Suite(suite, runtime, report, stack).test_all(cases.due)
+                tests = _Suite(suite, runtime, report, stack)
+                tests.test_all(cases.due)
+                if has_variants:
+                    tests.test_variants(cases.due)
     except (Failed, Unavailable) as error:
         report.stopped(error)
         raise
@@ -153,10 +159,16 @@ class _Suite:
         self._notes: list[Finding] = []
         self._base = old_tree.Base(f"{self._scratch}/base", suite.token, runtime.env, fetches)
         tree = self._tree_to_upgrade_from(suite.deploy.old_ref(root), fetches)
-        tools = Tools(self._program, fetches, runtime)
+        self._tools = Tools(self._program, fetches, runtime)
         # The user's own cluster may run Flux or Argo CD itself.
         self._steps = Steps(
-            suite.deploy, tools, self._scratch, root, suite.timeout, tree, follows_syncs=self._cluster.private
+            suite.deploy,
+            self._tools,
+            self._scratch,
+            root,
+            suite.timeout,
+            tree,
+            follows_syncs=self._cluster.private,
         )
 
     def _tree_to_upgrade_from(self, ref: str, fetches: Policy) -> OldTree | None:
@@ -166,7 +178,7 @@ class _Suite:
             return old_tree.export(ref, f"{self._scratch}/old", self._suite.token, self._runtime.env, fetches)
         try:
             return self._base.required()
-        except old_tree.NoBase as why:
+        except NoBase as why:
             self._notes.append(Finding.note(OLD_VERSION, f"No upgrade was tested, because {why}."))
             return None
 
@@ -187,11 +199,19 @@ class _Suite:
             with tested(self._cluster, self._setup(case.subject), deploy) as outcome:
                 self._record(case, outcome)
 
+    def test_variants(self, cases: Sequence[Case]) -> None:
+        self._report.begin_variants()
+        setup = self._setup(_by_cloud(cases)[-1].subject)
+        run = VariantsRun(
+            self._suite.cases, cases, setup, self._steps, self._cluster, self._tools, self._scratch
+        )
+        self._report.variants(run.test(self._base))
+
     def _kinds_taken_away(self, case: Case) -> set[str]:
         """If the base cannot tell, a kind without a definition stays a doubt."""
         try:
             earlier = self._steps.kinds_defined(case.words, case.values, self._base.if_readable())
-        except (old_tree.NoBase, NoOldVersion, Failed, Unavailable):
+        except (NoBase, NoOldVersion, Failed, Unavailable):
             return set()
         if not earlier:
             return set()

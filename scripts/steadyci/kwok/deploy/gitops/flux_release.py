@@ -1,7 +1,6 @@
 """Installs or upgrades a HelmRelease with the real Helm. The facts are from fluxcd/helm-controller."""
 
 import hashlib
-import json
 import os
 import re
 import shlex
@@ -35,11 +34,13 @@ from steadyci.kwok.deploy.gitops.sync import (
 from steadyci.kwok.deploy.gitops.workbench import Workbench, objects_in
 from steadyci.kwok.deploy.helm.install import Release
 from steadyci.kwok.deploy.helm.loading import Chart
+from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.objects import NAMESPACES, SECRETS, Object
 from steadyci.kwok.model import DeployFailed
 
 _LONGEST_NAME = 53
 _HASH_LENGTH = 12
+_LONGEST_ARGUMENT = 100_000
 
 
 class _Prepared(NamedTuple):
@@ -49,6 +50,7 @@ class _Prepared(NamedTuple):
     release: Release
     output: str
     objects: Sequence[Manifest]
+    shipped: Sequence[Manifest]  # Those of them that lie in its `crds` folders.
     unread: Sequence[ObjectKey]
 
 
@@ -99,11 +101,10 @@ class ReleaseSync:
             chart = self._chart()
         bench.target.hide(release.passwords())
         flags = [f"--kube-version={bench.kube_version}", *bench.api_flags()]
-        if self._definitions_policy() != "Skip":
-            flags.append("--include-crds")
+        shipped = chart.definitions(release.options) if self._definitions_policy() != "Skip" else []
         try:
             output = bench.toolkit.helm.template(chart, release, flags)
-            objects = placed(objects_in(output), self._namespace)
+            objects = objects_in(output)
         except Failed:
             # It may need a kind that is yet to come, or look something up. Otherwise the install says why.
             self._render_failed = True
@@ -111,7 +112,9 @@ class ReleaseSync:
             if unread:
                 raise NotFollowed(f"its chart needs a value from {unread[0]}, which we cannot read") from None
             output, objects = "", []
-        return _Prepared(chart, release, output, objects, unread)
+        return _Prepared(
+            chart, release, output, placed([*shipped, *objects], self._namespace), shipped, unread
+        )
 
     def _await_cluster(self, objects: Sequence[Manifest]) -> None:
         made, spec = self._bench.made, self._spec
@@ -147,8 +150,6 @@ class ReleaseSync:
         source = flux_sources.find(sync, spec.section("chartRef"), bench)
         if source.key.kind == "HelmChart":
             return self._described_chart(source.spec, source.key.namespace)
-        if source.key.kind == "ExternalArtifact":
-            raise NotFollowed(f"its chart comes from {source.key}")
         if source.key.kind != "OCIRepository":
             raise flux_sources.wrong_kind(source, "a chartRef")
         return bench.toolkit.charts.fetched(_artifact(source.spec))
@@ -163,8 +164,6 @@ class ReleaseSync:
         elif source.key.kind == "HelmRepository":
             chart = store.fetched(_listed(source, name, described.text("version")), unpacked=bool(layers))
             tree = bench.tree._replace(top=os.path.realpath(chart.path))
-        elif source.key.kind == "Bucket":
-            raise NotFollowed(f"its chart comes from {source.key}")
         else:
             raise flux_sources.wrong_kind(source, "spec.chart")
         if not layers:
@@ -185,16 +184,18 @@ class ReleaseSync:
         for reference, (key, text) in zip(references, texts, strict=True):
             path = reference.text("targetPath")
             if text is None or ENCRYPTED in text:
-                if not (path and key.kind == SECRETS.kind):
+                if not _is_one_secret(reference):
                     why = "the deploy does not make" if text is None else "is encrypted"
                     raise NotFollowed(f"it takes values from {key}, which {why}")
                 unread.append(key)
+            elif path and (len(text.encode()) > _LONGEST_ARGUMENT or "\0" in text):
+                flags.append(f"--set-file={path}={self._bench.toolkit.charts.file_with(text)}")
             elif path and text:
                 flags.append(_setting(path, text, is_literal=flag(reference, "literal")))
             elif text:
-                chart_store.values_in(text.encode(), str(key))
+                _check_values(text, key)
                 layers.append(text)
-        layers.append(json.dumps(self._spec.section("values").data, sort_keys=True, ensure_ascii=False))
+        layers.append(kubeyaml.as_json(self._spec.section("values").data).decode())
         if flag(self._action, "disableHooks"):
             flags.append("--no-hooks")
         if flag(self._action, "disableSchemaValidation"):
@@ -205,7 +206,8 @@ class ReleaseSync:
     def _referred_text(self, reference: Fields) -> tuple[ObjectKey, str | None]:
         """The text is None if nothing makes the object, and empty if it may be absent."""
         refuse_slips(reference, "values-reference")
-        key, entries = flux_sources.entries(self._sync, reference, self._bench)
+        lack = Lack.SOME_VALUES if _is_one_secret(reference) else Lack.OBJECT
+        key, entries = flux_sources.entries(self._sync, reference, self._bench, lack)
         entry = reference.text("valuesKey") or "values.yaml"
         if flag(reference, "optional"):
             return key, (entries or {}).get(entry, "")
@@ -217,10 +219,8 @@ class ReleaseSync:
 
     def _run_helm(self, prepared: _Prepared) -> None:
         bench, helm = self._bench, self._bench.toolkit.helm
-        policy = self._definitions_policy()
-        shipped = prepared.chart.definitions(prepared.release.options) if policy != "Skip" else []
-        if policy == "CreateReplace":
-            bench.made.apply(placed(shipped, self._namespace), Applying("helm-controller"))
+        if self._definitions_policy() == "CreateReplace":
+            bench.made.apply(placed(prepared.shipped, self._namespace), Applying("helm-controller"))
         bench.made.define_controllers_kinds(prepared.objects)
 
         is_client_side = bench.version.is_client_side or self._is_client_side()
@@ -236,11 +236,11 @@ class ReleaseSync:
             step = step._replace(
                 command=step.command.with_flags(*flags),
                 render=lambda: prepared.output,
-                definitions=shipped,
+                definitions=prepared.shipped,
                 client_side_assumed=is_client_side,
                 is_post_rendered=True,
             )
-            step.deploy(bench.target._replace(define_kinds=self._define_kinds))
+            step.deploy(bench.target._replace(define_kinds=lambda _: self._define_kinds(prepared.objects)))
         bench.made.look_again()
 
     def _define_kinds(self, objects: Iterable[Manifest]) -> None:
@@ -273,13 +273,15 @@ class ReleaseSync:
         kustomize = shlex.quote(self._bench.toolkit.tools.find("kustomize"))
         for number, overlay in enumerate(overlays):
             os.mkdir(f"{folder}/{number}")
-            files.write_json(f"{folder}/{number}/kustomization.yaml", {**overlay, "resources": ["input"]})
+            files.write_atomic(
+                f"{folder}/{number}/kustomization.yaml", kubeyaml.as_json({**overlay, "resources": ["input"]})
+            )
             lines += [f"mv output {number}/input", f"{kustomize} build {number} > output"]
         files.write_atomic(f"{folder}/post-render", "\n".join([*lines, "cat output\n"]), 0o700)
         return f"{folder}/post-render"
 
     def _digest(self, prepared: _Prepared) -> str:
-        digest = hashlib.sha256(json.dumps([prepared.release.flags, self._overlays()]).encode())
+        digest = hashlib.sha256(kubeyaml.as_json([prepared.release.flags, self._overlays()]))
         paths = [prepared.chart.path, *prepared.release.values]
         for parent, folders, names in os.walk(prepared.chart.path, followlinks=True):
             folders.sort()
@@ -297,6 +299,20 @@ class ReleaseSync:
 
 def _is_own(manifest: Manifest) -> bool:
     return syncs.is_controllers_own(manifest.body)
+
+
+def _is_one_secret(reference: Fields) -> bool:
+    """Such a value seldom decides where a pod goes, so the release can be tested without it."""
+    return reference.text("kind") == SECRETS.kind and bool(reference.text("targetPath"))
+
+
+def _check_values(text: str, holder: ObjectKey) -> None:
+    """The reader's own message may quote a password."""
+    try:
+        chart_store.values_in(text.encode(), str(holder))
+    except Failed as fault:
+        where = f" at line {fault.line}" if fault.line else ""
+        raise Failed(f"The values in {holder} are no YAML mapping{where}. Correct them.") from None
 
 
 def _release_name(spec: Fields, own_name: str) -> str:

@@ -72,7 +72,7 @@ class Helm:
         self._command = ["/usr/bin/env", "GOGC=300", tools.find("helm")]
         # Our own time limit ends first and says more. Server-side apply or `HelmStep` checks the fields.
         self._flags = [f"--timeout={timeout + 60:.0f}s", "--disable-openapi-validation"]
-        self._has_server_side = not tools.ask("helm", ["version", "--short"]).startswith("v3.")
+        self.has_server_side = not tools.ask("helm", ["version", "--short"]).startswith("v3.")
 
     def install(self, chart: Chart, release: Release, variables: Mapping[str, str]) -> "HelmStep":
         step = self.step("install", chart, release, variables)
@@ -96,13 +96,13 @@ class Helm:
 
     def as_flux(self, *, is_client_side: bool) -> list[str]:
         """Return the flags with which Helm 4 takes over objects and fields that others have made."""
-        if not self._has_server_side:
+        if not self.has_server_side:
             return []
         return ["--take-ownership"] if is_client_side else ["--take-ownership", "--force-conflicts"]
 
     def post_renderer(self, script: str, plugins: str) -> str:
         """Return the flag that has Helm run the script. Helm 4 needs a plugin, which is put in `plugins`."""
-        if not self._has_server_side:
+        if not self.has_server_side:
             return f"--post-renderer={script}"
         plugin = {"apiVersion": "v1", "type": "postrenderer/v1", "name": "script", "version": "1.0.0"}
         runtime = {"platformCommand": [{"command": "/bin/sh", "args": [script]}]}
@@ -116,7 +116,7 @@ class Helm:
         arguments = [*self._command, verb, release.name, chart.path, *release.options, *self._flags]
         # We read what was rendered from the release's Secret, which another driver would not write.
         command = ProgramStep("chart", f"helm {verb}", arguments, {**variables, "HELM_DRIVER": "secret"})
-        return HelmStep(verb, command, release, lambda: self.render(chart, release), self._has_server_side)
+        return HelmStep(verb, command, release, lambda: self.render(chart, release), self.has_server_side)
 
 
 @runtime_checkable
