@@ -1,6 +1,7 @@
 # Widely used custom kinds, by API group. They serve only to tell a slip of spelling from a kind that is
 # defined elsewhere, so a kind or a group that is not near one of these needs no entry. Those in kinds.yaml
 # count too. A real group or kind that is near a listed one must be listed.
+# The names are from memory and from public manifests that use them. Each comment says where they are defined.
 
 # prometheus-operator/prometheus-operator example/prometheus-operator-crd
 monitoring.coreos.com:
