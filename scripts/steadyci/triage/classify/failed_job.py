@@ -16,13 +16,18 @@ Words = Sequence[str | Link]  # These are joined with nothing between them.
 
 @dataclass
 class Failure:
-    """Two reports of one failure have the same `key`. `text` is its line, and `name` is a test's name."""
+    """One thing that failed. history/sameness.py compares two, by their `key` and their `figures`.
+
+    `text` is its line, and `name` is a test's name.
+    """
 
     kind: str
     key: str
     text: str = ""
     name: str = ""
     line: int = 0
+    figures: list[str] = field(default_factory=list)  # The measured numbers that failed, such as a score.
+    site: str = ""  # It is like `key`, but without any value. It is empty if the log shows no place.
 
 
 @dataclass
@@ -60,6 +65,8 @@ class FailedJob:
     # All that failed in it. history/logs.py fills these.
     failures: list[Failure] = field(default_factory=list)
     gap: str = ""  # It continues "because", and says why more may have failed.
+    output_key: str = ""  # It stands for all that the failed steps printed. Only a job with a gap has one.
+    code_failed: bool = False  # The log shows a failed test, compiler or linter, even if it names none.
     compared: bool = False  # The last log that passed has been used, which also gives `changed`.
     changed: list[Changed] = field(default_factory=list)
 

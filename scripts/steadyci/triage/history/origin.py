@@ -7,6 +7,7 @@ from steadyci.core.markdown import Link
 from steadyci.triage.classify import rules
 from steadyci.triage.classify.failed_job import Explanation, FailedJob, Failure, Words
 from steadyci.triage.classify.rules import COMPILER, ERROR, EXCEPTION, LINT, OUTPUT, TEST
+from steadyci.triage.history.sameness import KnownFailures
 
 OUTAGE, BASE, FLAKY, CHANGE, UNKNOWN = "outage", "base", "flaky", "change", "unknown"
 
@@ -32,9 +33,9 @@ def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, Link])
         return Explanation(OUTAGE, [f"Its log shows an outage of {job.dependency}."])
     if job.cause == rules.UNREAD:
         return Explanation(UNKNOWN, ["Its log could not be read."])
-    on_base = keys(base.failed) if isinstance(base, Base) else set()
-    inherited = [failure for failure in job.failures if failure.key in on_base]
-    others = [failure for failure in job.failures if failure.key not in on_base]
+    on_base = KnownFailures(base.failed.failures if isinstance(base, Base) and base.failed else ())
+    inherited = [failure for failure in job.failures if failure in on_base]
+    others = [failure for failure in job.failures if failure not in on_base]
     flaky = [failure for failure in others if failure.key in flakes]
     new = [failure for failure in others if failure.key not in flakes]
 
