@@ -14,8 +14,9 @@ from steadyci.triage.classify.failure_lines import FailedOutput, FailureLines
 from steadyci.triage.classify.outage_lines import NEAR, OutageLines
 from steadyci.triage.classify.own_server import Surroundings
 from steadyci.triage.classify.rules import CHANGE, LogRules, Rule, builtin
+from steadyci.triage.logs import launchers
 from steadyci.triage.logs.blocks import Block
-from steadyci.triage.logs.lines import ERROR_MARK, StepOutput, read_output
+from steadyci.triage.logs.lines import ERROR_MARK, Line, StepOutput, read_output
 from steadyci.triage.logs.steps import LogStep, Period, Splitter
 
 MOST_OF_START = 8 * 1024 * 1024
@@ -29,9 +30,9 @@ class _ReadStep:
     def __init__(self, raw: LogStep, rules: LogRules, script: list[str]) -> None:
         self.raw = raw
         self._rules = rules
-        printed = read_output(raw.output, raw.first_line)
+        printed = launchers.see_through(read_output(raw.output, raw.first_line))
         above = raw.remembered or StepOutput([], [])
-        self.output = StepOutput(printed.lines, printed.script or above.script or script)
+        self.output = printed._replace(script=printed.script or above.script or script)
         self.texts = [line.text for line in printed.lines]
         self.failures = FailureLines(printed.lines, rules)
         self.remembered = FailureLines(above.lines, rules)
@@ -149,7 +150,8 @@ class Classifier:
         for step in (*deciding, *others):
             cut_at_start = bool(step.remembered.lines) or self._lacks_header(step)
             cut_at_end = self._stops_early(step) or self._splitter.lost_a_step
-            yield FailedOutput(step.remembered, step.failures, cut_at_start, cut_at_end)
+            whole = functools.partial(self._whole_output, step)
+            yield FailedOutput(step.remembered, step.failures, cut_at_start, cut_at_end, whole)
 
     @property
     def _rules(self) -> LogRules:
@@ -174,6 +176,18 @@ class Classifier:
         began = candidates[0].raw.place
         others = [step for step in listed if step not in deciding and step.raw.place >= began]
         return _FailedSteps(deciding, others)
+
+    def _whole_output(self, step: _ReadStep) -> Sequence[Line]:
+        """What lies above a long step's end is at hand only if it is within the log's `start`."""
+        raw = step.raw
+        if self._lacks_header(step):
+            return []
+        if raw.began == raw.first_line:
+            return step.output.lines
+        *rows, _ = bytes(self.start).split(b"\n", raw.first_line - 1)
+        if len(rows) < raw.first_line - 1:
+            return []
+        return read_output(b"\n".join([*rows[raw.began - 1 :], raw.output]), raw.began).lines
 
     def _lacks_header(self, step: _ReadStep) -> bool:
         return not self._splitter.has_steps and self._rules.is_("runner-exit", *step.texts[-NEAR:])

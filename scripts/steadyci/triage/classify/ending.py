@@ -14,7 +14,7 @@ from steadyci.triage.classify.failure_lines import FailureLines
 from steadyci.triage.classify.outage_lines import NEAR, OutageLine, OutageLines
 from steadyci.triage.classify.remembering import is_test_progress
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, Rule, compiled
-from steadyci.triage.logs.lines import Line
+from steadyci.triage.logs.lines import Line, StepOutput
 
 REACH = 300  # How many lines before a step's end an outage may stand.
 MOST_OTHER_LINES = 6  # More ordinary output than this after an error shows that the step went on.
@@ -74,6 +74,8 @@ class Ending:
     def real_failure(self) -> RuleMatch:
         """Return the line that best explains the failure, if it is the change's doing."""
         for rule in self._changes():
+            if rule.name == "exception" and (line := self._first_rank_to_fail()):
+                return RuleMatch(rule, line)
             start = max(0, len(self._texts) - rule.within) if rule.within else 0
             if line := self._search(rule, range(start, len(self._texts)), quoting=True):
                 return RuleMatch(rule, line)
@@ -99,23 +101,37 @@ class Ending:
                 break
         return None
 
+    def _first_rank_to_fail(self) -> Line | None:
+        if not self._outages.has_ranks:
+            return None
+        for uncaught in exceptions.find(self._outages):
+            line = self._lines[uncaught.line]
+            is_near_end = uncaught.line >= len(self._lines) - REACH
+            if is_near_end and not line.follows and not exceptions.is_from_outage(uncaught, self._outages):
+                return line
+        return None
+
     def _last_outage(self) -> OutageLine | None:
         """Walk back from the end, and collect the lines that are not the aftermath of an error."""
         others: list[str] = []
+        last_resort = None
         wrapping = self._wrapping()
         walk = (index for index in reversed(range(len(self._texts))) if index not in wrapping)
         for index in itertools.islice(walk, REACH):
             at_end = len(others) <= NEAR + MOST_OTHER_LINES
             for rule in self._outages.rules_at(index, at_end=at_end, warnings=self._cut_short and not others):
-                if rule.scope != "end" or self._ended_by(rule, index, others):
+                has_ended = rule.scope != "end" or self._ended_by(rule, index, others)
+                if has_ended and rule.last_resort:  # A line above may name the tool.
+                    last_resort = last_resort or OutageLine(rule, index)
+                elif has_ended:
                     return OutageLine(rule, index)
-                if not self._is("error", *others):
+                elif not self._is("error", *others):
                     self._outlived.add(self._texts[index])
             if self._outages.is_lasting(index) and not others:
                 return None
             if at_end and (self._is("recovered", self._texts[index]) or not self._is_aftermath(index)):
                 others.append(self._texts[index])
-        return None
+        return last_resort
 
     def _wrapping(self) -> range:
         """Return the lines, such as a summary, between an error and the action's restatement of it."""
@@ -184,7 +200,9 @@ class Ending:
         text = self._texts[uncaught.line]
         if self._is("own-error", text):
             return False
-        if outage.explains:
+        if self._outages.has_ranks and not self._is("signalled", text):  # Each rank fails for itself.
+            follows = self._lines[uncaught.line].follows and uncaught.line > index
+        elif outage.explains:
             follows = bool(compiled(outage.explains).search(text))
         else:  # An earlier attempt may have ended in the same way as the last.
             follows = uncaught.last >= index or text in self._texts[index:]
@@ -242,7 +260,7 @@ class Ending:
 
     def _outage_in_every_test(self) -> RuleMatch | None:
         """Failed tests are an outage only when one ended each of them, and nothing else failed."""
-        if not (found := failed_tests.outage_in_all(self._outages)):
+        if not (found := failed_tests.outage_in_all(self._outages, self._outage_of_child)):
             return None
         tests = failed_tests.span(self._outages)
         earlier = [line for line in self._remembered if not is_test_progress(line, self._rules)]
@@ -250,6 +268,22 @@ class Ending:
             return None
         came_last = all(map(self._is_aftermath, range(tests.stop, len(self._texts))))
         return RuleMatch(found.rule, self._lines[found.position]) if came_last else None
+
+    def _outage_of_child(self, texts: dict[int, str]) -> OutageLine | None:
+        """Judge what a test's subprocess printed as if it were a step. Each line is numbered by its index."""
+        lines = [self._lines[index]._replace(number=index, text=text) for index, text in texts.items()]
+        own = {
+            rule: [position for position, line in enumerate(lines) if line.number in indexes]
+            for rule, indexes in self._outages.own.items()
+        }
+        outages = OutageLines(
+            StepOutput(lines, list(self._script), self._outages.has_ranks), self._rules, own
+        )
+        child = Ending(outages, FailureLines(lines, self._rules), (), exit_code=1, cut_short=False)
+        outage = child._last_outage()
+        if not outage or child._overruling(*outage):
+            return None
+        return OutageLine(outage.rule, lines[outage.position].number)
 
     def _changes(self) -> list[Rule]:
         return [*(rule for rule in self._outages.own if rule.cause == CHANGE), *self._rules.changes]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from steadyci.triage.classify.outage_lines import NEAR, OutageLines
+from steadyci.triage.logs.launchers import TRACEBACK
 
-_TRACEBACK = "Traceback (most recent call last):"
 _LONGEST = 2000  # How many lines a stack may have.
 _MESSAGE_LINES = 3  # A message may go on for this many lines.
 
@@ -25,7 +25,7 @@ def find(lines: OutageLines) -> list[Uncaught]:
     for index, text in enumerate(texts):
         if found and index <= found[-1].last:
             continue
-        if text.endswith(_TRACEBACK):
+        if text.endswith(TRACEBACK):
             line = last = _end_of_traceback(texts, index)
         elif is_("uncaught", text) or (is_("thrown", text) and is_("frame", *texts[index + 1 : index + 2])):
             line = last = index
@@ -53,10 +53,12 @@ def is_from_outage(uncaught: Uncaught, lines: OutageLines) -> bool:
 
 
 def _end_of_traceback(texts: Sequence[str], start: int) -> int:
-    """Return the index of the exception's line. A launcher may start every line with the rank."""
-    prefix = texts[start].removesuffix(_TRACEBACK)
+    """Return the index of the exception's line. A logger may put the same text before every line."""
+    prefix = texts[start].removesuffix(TRACEBACK)
     following = range(start + 1, min(len(texts), start + _LONGEST))
     if not any(texts[index].startswith(f"{prefix} ") for index in following[:NEAR]):
         prefix = ""
     own = (index for index in following if texts[index].startswith(prefix))
+    # Ranks that have no labels print their tracebacks into each other.
+    own = (index for index in own if not texts[index].endswith(TRACEBACK))
     return next((index for index in own if not texts[index][len(prefix) :][:1].isspace()), start)

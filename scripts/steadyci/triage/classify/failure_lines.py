@@ -1,7 +1,7 @@
 """Applies the table of real failures to a step's lines. A job's cause and its origin both ask here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from steadyci.triage.classify.rules import NAMED, FailureFormat, LogRules, Rule, compiled
@@ -78,13 +78,15 @@ class FailureLines:
 class FailedOutput(NamedTuple):
     """What a step printed that failed: the lines that are `remembered` from far above, and its `end`.
 
-    With `cut_at_start`, it may have reported more failures before.
+    With `cut_at_start`, it may have reported more failures before. `whole` reads all its lines, and returns
+    none if they are not all at hand.
     """
 
     remembered: FailureLines
     end: FailureLines
     cut_at_start: bool
     cut_at_end: bool
+    whole: Callable[[], Sequence[Line]]
 
     @property
     def lines(self) -> list[Line]:

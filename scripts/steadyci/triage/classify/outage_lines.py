@@ -1,5 +1,6 @@
 """Tells which outage rules hold for a line, given the lines around it."""
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from steadyci.triage.classify.rules import OUTAGE, LogRules, Rule, compiled
 from steadyci.triage.logs.lines import StepOutput
 
 NEAR = 12  # How far from a symptom the program's own signature may stand.
+_WIDE = 30  # How far from it a sign may stand that it is no outage.
 
 
 class OutageLine(NamedTuple):
@@ -29,6 +31,7 @@ class OutageLines:
     ) -> None:
         self.texts = [line.text for line in output.lines]
         self.script = output.script
+        self.has_ranks = output.has_ranks
         self.rules = rules
         self.own = own
         self._own_server = OwnServer(self.texts, output.script, rules, surroundings)
@@ -45,10 +48,15 @@ class OutageLines:
         # The program whose signature is closest printed the line. Rules for any program come last.
         reaches = (0, 2) if self.rules.is_("local", text) else (0, 2, NEAR)
         tries = [(rule, reach) for reach in reaches for rule in matching if not rule.remote_only]
-        tries += [(rule, NEAR // 2) for rule in matching if rule.remote_only]
+        tries += [(rule, NEAR // 2) for rule in matching if rule.remote_only and not rule.last_resort]
+        is_known = False
         for rule, reach in tries:
-            if self._has_signature(rule, index, reach) and self._may_count(rule, index, warnings):
-                yield rule
+            if self._has_signature(rule, index, reach):
+                is_known = True
+                if self._may_count(rule, index, warnings):
+                    yield rule
+        if not is_known:
+            yield from (rule for rule in matching if rule.last_resort and self._fits_grammar(rule, index))
 
     def has_outage(self, indexes: Iterable[int]) -> bool:
         return any(any(self.rules_at(index)) for index in indexes)
@@ -64,6 +72,34 @@ class OutageLines:
     def _has_signature(self, rule: Rule, index: int, reach: int) -> bool:
         return not rule.near or any(map(compiled(rule.near).search, self._around(index, reach)))
 
+    def _fits_grammar(self, rule: Rule, index: int) -> bool:
+        """With no tool to vouch for the line, nothing around it may give a lasting cause or a local host."""
+        around, is_ = self._around(index, _WIDE), self.rules.is_
+        if not any(map(compiled(rule.near).search, around)):
+            return False
+        said = [text for text in around if not is_("frame", text) and not is_("quoted", text)]
+        if is_("lasting", *said) or is_("inside", *said, *self.script) or is_("test-frame", *around):
+            return False
+        return self._may_count(rule, index, warnings=False)
+
+    def _is_expected(self, rule: Rule, index: int) -> bool:
+        """Return whether the job has cut itself off from the network, or looks for addresses that fail."""
+        text, around, is_ = self.texts[index], self._around(index, _WIDE), self.rules.is_
+        if rule.dependency in ("gpu", "runner"):
+            return False
+        if is_("link-checker", *around):
+            return True
+        if (rule.remote_only or rule.any_host) and is_("link-checker", *self.script):
+            return True
+        if not (is_("no-connection", text) or is_("name-service", text)):
+            return False
+        is_hub = is_("hub", *self._around(index, NEAR))
+        return is_("offline", *around, *self.script) or (is_hub and self._is_hub_offline)
+
+    @functools.cached_property
+    def _is_hub_offline(self) -> bool:
+        return self.rules.is_("hub-offline", *self.script, *self.texts)
+
     def _may_count(self, rule: Rule, index: int, warnings: bool) -> bool:
         text, is_ = self.texts[index], self.rules.is_
         if rule.scope == "declared":
@@ -74,7 +110,7 @@ class OutageLines:
             or (not (warnings or rule.in_warnings) and is_("warning", text))
         ):
             return False
-        if self.is_lasting(index):
+        if self.is_lasting(index) or self._is_expected(rule, index):
             return False
         if rule.any_host and self._own_server.answered(rule, text, self.texts[max(0, index - NEAR) : index]):
             return False

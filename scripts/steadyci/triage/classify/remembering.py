@@ -12,10 +12,13 @@ from steadyci.triage.classify import exceptions
 from steadyci.triage.classify.failure_lines import FailureLines
 from steadyci.triage.classify.outage_lines import OutageLines
 from steadyci.triage.classify.rules import LogRules
+from steadyci.triage.logs import launchers
 from steadyci.triage.logs.blocks import Block
 from steadyci.triage.logs.lines import Line, StepOutput, read_output
 
 _ZERO = re.compile(rb"[ =]0\b")
+# A cue does not count in the name of a field that holds nothing or a figure, as in `error=None`.
+_NO_EMPTY_FIELD = r"""(?![a-z_]*(?:=|["']: ?)(?:none|null|nil|false|\.|""|'')(?![a-z/]))"""
 
 
 def sift(rules: LogRules, known: StepOutput | None, block: Block, first_line: int) -> StepOutput:
@@ -32,7 +35,7 @@ def sift(rules: LogRules, known: StepOutput | None, block: Block, first_line: in
         return known
     found = _standing(cued, rules)
     if any(rules.is_("exception-cue", line.text) for line in cued):
-        output = StepOutput(read_output(block.data, first_line).lines, known.script)
+        output = launchers.see_through(read_output(block.data, first_line)._replace(script=known.script))
         found += _own_exceptions(output, rules)
     # Failed tests may yet turn out to be an outage's, so the search goes on until there is something else.
     certain = [line for line in found if not is_test_progress(line, rules)]
@@ -79,7 +82,7 @@ def _cued(rules: LogRules, block: Block, first_line: int) -> Iterator[Line]:
 def _forms_with_cue(rules: LogRules, forms: bytes) -> set[bytes]:
     cued = set()
     for cue in rules.cues:
-        for found in re.finditer(cue.encode(), forms):
+        for found in re.finditer(f"{cue}{_NO_EMPTY_FIELD}".encode(), forms):
             start = forms.rfind(b"\n", 0, found.start()) + 1
             cued.add(forms[start : forms.index(b"\n", found.start())])
     return cued

@@ -49,6 +49,7 @@ class Rule(NamedTuple):
     in_warnings: bool = False
     remote_only: bool = False
     any_host: bool = False
+    last_resort: bool = False
     explains: str = ""
     program: str = ""
     exits: tuple[int, ...] = ()

@@ -8,14 +8,16 @@ from steadyci.triage.classify.classifier import Classifier
 from steadyci.triage.classify.failed_job import FailedJob, Failure, safe_quote
 from steadyci.triage.classify.rules import CHANGE, NAMED, OUTPUT, LogRules, builtin
 from steadyci.triage.history import signatures, versions
+from steadyci.triage.history.messages import wording
 from steadyci.triage.history.versions import Versions
-from steadyci.triage.logs.lines import read_output
+from steadyci.triage.logs.lines import decode, read_output
 
 MOST_FAILURES = 2000
 _MOST_TEXTS = 100  # Further failures are kept only as keys.
-_LONGEST_TEXT = 240
+_LONGEST_TEXT = 320
 _MOST_CHANGED = 100
-_READER = 3  # Raise this when the code, and no rule, reads a log differently or hides more of it.
+_CHECKOUT_WITHIN = 256 * 1024  # The checkout is among a job's first steps.
+_READER = 4  # Raise this when the code, and no rule, reads a log differently or hides more of it.
 
 
 def scheme(rules: LogRules | None) -> str:
@@ -23,18 +25,22 @@ def scheme(rules: LogRules | None) -> str:
     used = rules or builtin()
     # The rescue and `triage` may know one rules file by two paths.
     own = [rule._replace(file="", line=0) for rule in used.own]
-    everything = (_READER, used._replace(own=own), builtin().changes, signatures.table(), versions.table())
+    everything = (_READER, used._replace(own=own), builtin().changes, wording.table(), versions.table())
     return hashlib.sha256(repr(everything).encode()).hexdigest()[:16]
 
 
 def with_failures(job: FailedJob, log: Classifier | None, redact: Callable[[str], str]) -> FailedJob:
     if job.cause != CHANGE:
         return job
-    found, gap = signatures.of(log.failed_outputs()) if log else signatures.Signature([], "it left no log")
+    if log is None:
+        signature = signatures.Signature([], "it left no log")
+    else:
+        signature = signatures.of(log.failed_outputs(), decode(log.start[:_CHECKOUT_WITHIN]))
+    found, gap, output_key, code_failed = signature
     if len(found) > MOST_FAILURES:
         gap = f"over {MOST_FAILURES} things failed"
     if job.rule == "timeout":
-        gap = "it was ended before it had finished"
+        gap, output_key = "it was ended before it had finished", ""
     named_first = sorted(found, key=lambda failure: (failure.kind not in NAMED, failure.kind == OUTPUT))
     kept = []
     for failure in named_first[:_MOST_TEXTS]:
@@ -42,8 +48,8 @@ def with_failures(job: FailedJob, log: Classifier | None, redact: Callable[[str]
         name = safe_quote(failure.name, redact, _LONGEST_TEXT)
         kept.append(replace(failure, text=text, name=name))
     for failure in named_first[_MOST_TEXTS:MOST_FAILURES]:
-        kept.append(Failure(failure.kind, failure.key, line=failure.line))
-    return replace(job, failures=kept, gap=gap)
+        kept.append(replace(failure, text="", name=""))
+    return replace(job, failures=kept, gap=gap, output_key=output_key, code_failed=code_failed)
 
 
 def against_pass(job: FailedJob, its_versions: Versions, passed: bytes) -> FailedJob:

@@ -7,7 +7,7 @@ from steadyci.core.markdown import Link
 from steadyci.triage.classify import rules
 from steadyci.triage.classify.failed_job import Explanation, FailedJob, Failure, Words
 from steadyci.triage.classify.rules import COMPILER, ERROR, EXCEPTION, LINT, OUTPUT, TEST
-from steadyci.triage.history.sameness import KnownFailures
+from steadyci.triage.history.sameness import KnownFailures, has_same_output
 
 OUTAGE, BASE, FLAKY, CHANGE, UNKNOWN = "outage", "base", "flaky", "change", "unknown"
 
@@ -42,7 +42,8 @@ def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, Link])
     def origin(word: str, *why: str | Link) -> Explanation:
         return Explanation(word, why, new, inherited, flaky)
 
-    if job.failures and not new and not job.gap:
+    is_repeated = isinstance(base, Base) and base.failed and has_same_output(job, base.failed)
+    if not new and (is_repeated or (job.failures and not job.gap)):
         if flaky:
             what = "Everything that does not fail on the base too" if inherited else "Everything that failed"
             seen = flakes[flaky[0].key]
@@ -61,11 +62,14 @@ def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, Link])
         return origin(CHANGE, "The same job passed in ", *base.where, ".")
     if not new:
         return origin(UNKNOWN, f"It cannot be excused, because {job.gap}.")
+    both = on_base.both_messages(new)
     if base.failed and base.failed.gap:
-        return origin(UNKNOWN, "The job also fails in ", *base.where, f", but there {base.failed.gap}.")
+        return origin(UNKNOWN, "The job also fails in ", *base.where, f", but there {base.failed.gap}.{both}")
+    if all(map(on_base.may_be_chance, new)):
+        return origin(UNKNOWN, "The same check fails in ", *base.where, f", but with other values.{both}")
     count = len(shown(new))
     what = "One failure here does" if count == 1 else f"{count} failures here do"
-    return origin(CHANGE, f"{what} not happen in ", *base.where, ".")
+    return origin(CHANGE, f"{what} not happen in ", *base.where, f".{both}")
 
 
 def keys(job: FailedJob | None) -> set[str]:

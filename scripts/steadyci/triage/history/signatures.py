@@ -1,60 +1,59 @@
 """Turns a failed job's output into the set of things that failed, in a form that another run repeats."""
 
-import functools
-import hashlib
 import itertools
-import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from steadyci.triage.classify.failed_job import Failure
 from steadyci.triage.classify.failure_lines import FailedOutput, FailureLines, Sighting
-from steadyci.triage.classify.rules import (
-    COMPILER,
-    ERROR,
-    EXCEPTION,
-    LINT,
-    NAMED,
-    OUTPUT,
-    TEST,
-    builtin,
-    compiled,
-    read_table,
-)
+from steadyci.triage.classify.rules import COMPILER, ERROR, EXCEPTION, LINT, OUTPUT, TEST, builtin
+from steadyci.triage.history.messages import wording
+from steadyci.triage.history.messages.failures import NamedFailures, key_of, stored
+from steadyci.triage.history.messages.wording import Wording
 from steadyci.triage.logs.lines import ERROR_MARK, Line
 
 SILENT = "a step failed and did not say why"
+_CUT_SHORT = "the log is cut short"
 _LAST_LINES = 5  # The items of a list do not count towards these.
-_PLACE = re.compile(r"[:(\[]\d+")
+_MOST_WORKSPACES = 8
 
 
 class Signature(NamedTuple):
-    """`gap` says why there may be more failures than these. It continues "because"."""
+    """The fields are those of a `FailedJob`."""
 
     failures: Sequence[Failure]
     gap: str = ""
+    output_key: str = ""
+    code_failed: bool = False
 
 
-def of(outputs: Iterable[FailedOutput]) -> Signature:
-    failures: dict[str, Failure] = {}
-    gap = ""
-    for output in outputs:
-        sightings = [*_sightings(output.remembered), *_sightings(output.end)]
-        named = list(_named(sightings))
-        found = [*named, *_unnamed(output.lines, sightings, named)]
-        for failure in found:
-            failures.setdefault(failure.key, failure)
-        gap = gap or _gap(output, sightings, named)
-        if not gap and all(failure.kind == OUTPUT for failure in found):
-            gap = SILENT
-    return Signature(sorted(failures.values(), key=lambda failure: failure.line), gap)
+def of(outputs: Iterable[FailedOutput], start: str = "") -> Signature:
+    """`start` is the beginning of the job's log, where the checkout says which folder it fills."""
+    steps = list(outputs)
+    words = _wording_of(start, *(line.text for step in steps for line in step.lines))
+    failures: list[Failure] = []
+    gaps = []
+    for step in steps:
+        found = _failures(step, words)
+        failures += found
+        gaps.append(_gap(step, found))
+    gap = next(filter(None, gaps), "")
+    output_key = _output_key(steps, words) if gap and _CUT_SHORT not in gaps else ""
+    code_failed = any(_shows_code_failure(part) for step in steps for part in (step.remembered, step.end))
+    return Signature(_distinct(failures), gap, output_key, code_failed)
 
 
 def keys_of(texts: Iterable[str]) -> set[str]:
     """Return the keys that these lines would have as failures without a name."""
-    return {_key(_steady(text.removeprefix(ERROR_MARK))) for text in texts}
+    lines = list(texts)
+    words = _wording_of(*lines)
+    return {key_of(words.meaning([text.removeprefix(ERROR_MARK)]).exact) for text in lines}
+
+
+def _wording_of(*texts: str) -> Wording:
+    folders = dict.fromkeys(wording.term("workspace").findall("\n".join(texts)))
+    return Wording(itertools.islice(folders, _MOST_WORKSPACES))
 
 
 def _sightings(part: FailureLines) -> list[Sighting]:
@@ -64,90 +63,97 @@ def _sightings(part: FailureLines) -> list[Sighting]:
     return sorted(found, key=lambda seen: seen.position)
 
 
-def _one_for_each_line(sightings: Sequence[Sighting]) -> Iterator[Sighting]:
-    """Yield the best sighting of each line that names a failure."""
-    naming = (seen for seen in sightings if seen.form.kind in NAMED)
-    for _, of_line in itertools.groupby(naming, lambda seen: seen.line):
-        yield min(of_line, key=lambda seen: NAMED.index(seen.form.kind))
+def _failures(step: FailedOutput, words: Wording) -> list[Failure]:
+    named: list[Failure] = []
+    rest: list[Line] = []
+    errors: set[Line] = set()
+    for part in (step.remembered, step.end):
+        sightings = _sightings(part)
+        of_part = NamedFailures(part.lines, sightings, words)
+        named += of_part.found
+        rest += [line for position, line in enumerate(part.lines) if position not in of_part.covered]
+        errors.update(seen.line for seen in sightings if seen.form.kind == ERROR)
+    rest = [line for line in rest if not (line.overwritten or line.follows)]
+    last_named = max((line.number for line in _naming_lines(step)), default=0)
+    return [*named, *_unnamed(rest, errors, named, last_named, words)]
 
 
-def _named(sightings: Sequence[Sighting]) -> Iterator[Failure]:
-    places: dict[str, set[str]] = defaultdict(set)
-    for seen in _one_for_each_line(sightings):
-        kind, groups = seen.form.kind, seen.match.groupdict()
-        text = seen.line.text.removeprefix(ERROR_MARK)
-        if seen.form.under:
-            text = f"{_file_above(seen)} {_steady(text)}"
-        name, how = groups.get("name") or "", groups.get("how") or ""
-        if not (name or how):
-            how = text
-        identity = f"{name} {_steady(how)}".strip()
-        if kind in (COMPILER, LINT):  # The same mistake in one more place is one more failure.
-            place = _place(seen)
-            if place in places[identity]:
-                continue
-            places[identity].add(place)
-            identity += f" {len(places[identity])}"
-        if kind == TEST and not name:
-            name = _steady(how)
-        yield Failure(kind, _key(identity), text.strip(), name, seen.line.number)
-
-
-def _file_above(seen: Sighting) -> str:
-    for position in reversed(range(seen.position)):
-        line = seen.lines[position]
-        if not line.overwritten and compiled(seen.form.under).search(line.text):
-            return line.text
-    return ""
-
-
-def _place(seen: Sighting) -> str:
-    """Return the line and column numbers of an error. rustc and Ruff give them on the next line."""
-    text = seen.line.text
-    if "--> " in seen.text_after:
-        text += seen.text_after
-    return " ".join(_PLACE.findall(text))
+def _naming_lines(step: FailedOutput) -> Iterator[Line]:
+    for seen in [*_sightings(step.remembered), *_sightings(step.end)]:
+        if seen.form.kind in (TEST, COMPILER, LINT):
+            yield seen.line
 
 
 def _unnamed(
-    lines: Sequence[Line], sightings: Sequence[Sighting], named: Sequence[Failure]
+    lines: Sequence[Line], errors: set[Line], named: Sequence[Failure], last_named: int, words: Wording
 ) -> Iterator[Failure]:
     """After the last failure that we know, another program may have failed in a way that we do not."""
     is_ = builtin().is_
-    named_lines = {failure.line for failure in named}
-    last_named = max((failure.line for failure in named if failure.kind != EXCEPTION), default=0)
-    errors = {seen.line for seen in sightings if seen.form.kind == ERROR}
+    last_named = max([last_named, *(failure.line for failure in named if failure.kind != EXCEPTION)])
+    # An exception that only reports an exit code leaves the cause to the lines above it.
+    is_told = any(failure.kind != EXCEPTION or not is_("child-failed", failure.text) for failure in named)
+    rows = _rows_under_errors([line for line in lines if line.number > last_named])
     plain_lines = 0
     for line in reversed(lines):
-        if line.overwritten or line.number in named_lines:
-            continue
         text = line.text.removeprefix(ERROR_MARK)
         is_error = line in errors or is_("details", text) or (line.number > last_named and is_("error", text))
-        is_at_end = not named and plain_lines < _LAST_LINES and not _is("routine", text)
-        if not (is_error or is_at_end):
-            continue
-        if is_("generic", text) or is_("closing", text) or is_("harmless", text):
-            continue
-        if not is_error and not _is("listed", text):
-            plain_lines += 1
-        yield Failure(ERROR if is_error else OUTPUT, _key(_steady(text)), text.strip(), line=line.number)
+        is_routine = wording.is_("logged", text) or wording.is_("progress", text)
+        is_at_end = not is_told and plain_lines < _LAST_LINES and not is_routine
+        if line not in rows:
+            if not (is_error or is_at_end):
+                continue
+            if is_("generic", text) or is_("closing", text) or is_("harmless", text):
+                continue
+            if not is_error and not wording.is_("listed", text):
+                plain_lines += 1
+        meaning = words.meaning([text])
+        kind = ERROR if is_error else OUTPUT
+        yield Failure(kind, key_of(meaning.exact), text.strip(), line=line.number, figures=stored(meaning))
 
 
-def _gap(output: FailedOutput, sightings: Sequence[Sighting], named: Sequence[Failure]) -> str:
-    tests_counted, mistakes_counted = _counted(sightings, "test"), _counted(sightings, "code")
+def _rows_under_errors(lines: Sequence[Line]) -> set[Line]:
+    """Return the rows of each table that an error introduces or heads. Only they may name what failed."""
+    rows: set[Line] = set()
+    above: list[Line] = []
+    for is_table, group in itertools.groupby(lines, lambda line: wording.is_("table-row", line.text)):
+        block = list(group)
+        if is_table and builtin().is_("error", *(line.text for line in [*above[-2:], *block])):
+            rows.update(line for line in block if any(map(str.isalnum, line.text)))
+        above = block
+    return rows
+
+
+def _distinct(failures: Sequence[Failure]) -> list[Failure]:
+    """Of the failures that share a key, keep those with the smallest and the largest figures."""
+    by_key = defaultdict(list)
+    for failure in failures:
+        by_key[failure.key].append(failure)
+    kept = []
+    for alike in by_key.values():
+        smallest, largest = min(alike, key=_sizes), max(alike, key=_sizes)
+        kept += [smallest] if smallest is largest else [smallest, largest]
+    return sorted(kept, key=lambda failure: failure.line)
+
+
+def _sizes(failure: Failure) -> list[float]:
+    return [abs(float(figure)) for figure in failure.figures]
+
+
+def _gap(step: FailedOutput, found: Sequence[Failure]) -> str:
+    if step.cut_at_end or wording.is_("cut-short", *(line.text for line in step.lines)):
+        return _CUT_SHORT
+    sightings = [*_sightings(step.remembered), *_sightings(step.end)]
     # A test runner may print its count in two forms, but each compiler or linter counts its own errors.
-    tests = max(tests_counted.values(), default=0)
-    mistakes = sum(mistakes_counted.values())
-    tests_named = len({failure.name for failure in named if failure.kind == TEST})
-    mistakes_named = sum(failure.kind in (COMPILER, LINT) for failure in named)
-    for counted, found in ((tests, tests_named), (mistakes, mistakes_named)):
-        if counted > found:
-            return f"the log counts {counted} failures, and names only {found} in a form that we know"
-    if output.cut_at_end or any(_is("cut-short", line.text) for line in output.lines):
-        return "the log is cut short"
-    if output.cut_at_start and not (tests or mistakes):
+    tests = max(_counted(sightings, "test").values(), default=0)
+    mistakes = sum(_counted(sightings, "code").values())
+    tests_named = len({failure.name for failure in found if failure.kind == TEST})
+    mistakes_named = sum(failure.kind in (COMPILER, LINT) for failure in found)
+    for counted, named in ((tests, tests_named), (mistakes, mistakes_named)):
+        if counted > named:
+            return f"the log counts {counted} failures, and names only {named} in a form that we know"
+    if step.cut_at_start and not (tests or mistakes):
         return "only the end of the failed step could be read"
-    return ""
+    return SILENT if all(failure.kind == OUTPUT for failure in found) else ""
 
 
 def _counted(sightings: Sequence[Sighting], what: str) -> Counter[str]:
@@ -163,20 +169,21 @@ def _counted(sightings: Sequence[Sighting], what: str) -> Counter[str]:
     return totals
 
 
-@functools.cache
-def table() -> Any:
-    return read_table(os.path.dirname(__file__), "signatures.yml")
+def _output_key(steps: Sequence[FailedOutput], words: Wording) -> str:
+    """Return one key for all that the steps printed, in order. A step that printed nothing gives none."""
+    is_ = builtin().is_
+    said = []
+    for step in steps:
+        texts = [line.text for line in step.whole() if not (line.overwritten or line.follows)]
+        texts = [text for text in texts if is_("error", text) or not wording.is_("progress", text)]
+        if all(is_("closing", text) for text in texts):
+            return ""
+        steady = {text: words.with_figures(text) for text in set(texts)}
+        said += [steady[text] for text in texts]
+    return key_of(*said)
 
 
-def _is(kind: str, text: str) -> bool:
-    return any(compiled(pattern).search(text) for pattern in table()[kind])
-
-
-def _steady(text: str) -> str:
-    for pattern, replacement in table()["varying"]:
-        text = compiled(pattern).sub(replacement, text)
-    return " ".join(text.split())
-
-
-def _key(text: str) -> str:
-    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+def _shows_code_failure(part: FailureLines) -> bool:
+    """Of the rules whose lines stand wherever they are, only those for crashes and limits show something else."""
+    rules = [rule for rule in builtin().changes if rule.overrules == "all"]
+    return any(part.sightings(rule) for rule in rules if not rule.by_exit_code and rule.name != "crash")

@@ -17,25 +17,37 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2
 _TRAVIS_MARK = re.compile(r"travis_(?:fold|time):[^\r\n]*")
 # The runner's prefix, or the one that act adds.
 _PREFIX = re.compile(r"\[[^\]]+/[^\]]+\] +\| |" + phases.PREFIX.removesuffix("?"))
-_BUILDKIT_PREFIX = re.compile(r"#\d+ (?:\d+\.\d+(?: |$))?|\d+\.\d{1,3} (?=\S)")
+_BUILDKIT_PREFIX = re.compile(r"#\d+ (?:\d+\.\d+(?: |$))?|\d+\.\d{1,3} ")
+# torchrun, mpirun, Horovod, Ray and vLLM say which process printed a line.
+_RANK_PREFIX = re.compile(
+    r"(?:\[default\d+\]:|\[[\d,]+\]<std\w+>:|\[rank\d+\]: ?|\(\S+ pid=\d+[^)]*\)(?: |$))+"
+)
+# Maven can put the time, or the milliseconds since its start, before each line.
+_MAVEN_PREFIX = re.compile(r"\[?\d[\d:.,T-]*\]? +(?:\[[\w-]+\] )?(?=\[(?:INFO|WARNING|ERROR|DEBUG)\])")
 _TRAVIS_EXIT = r'" (?:failed and )?exited with \d'
 _SHELL = r" *shell: .*\{0\}"
 _HEADER_FIELD = r" *(?:shell: |with:$|env:$)"
 
 
 class Line(NamedTuple):
-    """`overwritten` text was followed by a carriage return, as each state of a progress bar is."""
+    """`overwritten` text was followed by a carriage return, as each state of a progress bar is.
+
+    `rank` is the label of the process that printed it. A line that `follows` only reports another's failure.
+    """
 
     number: int
     text: str
     overwritten: bool = False
+    rank: str = ""
+    follows: bool = False
 
 
 class StepOutput(NamedTuple):
-    """What a step printed, and the runner's echo of its script."""
+    """What a step printed, and the runner's echo of its script. With `has_ranks`, several processes did."""
 
     lines: list[Line]
     script: list[str]
+    has_ranks: bool = False
 
 
 def decode(data: bytes | bytearray) -> str:
@@ -56,7 +68,9 @@ def read_output(data: bytes, first_line: int) -> StepOutput:
         prefix = _PREFIX.match(row.rstrip("\r"))
         parts = [part for part in row[prefix.end() if prefix else 0 :].split("\r") if part.strip()]
         for index, part in enumerate(parts, 1):
-            lines.append(Line(number, _tidy(part), overwritten=index < len(parts)))
+            rank, own_text = _split_prefixes(part)
+            if own_text or not rank:
+                lines.append(Line(number, _shortened(own_text), index < len(parts), rank))
     lines = _without_travis_echo(lines)
     texts = [line.text for line in lines]
     header = _header_length(texts)
@@ -69,9 +83,18 @@ def read_output(data: bytes, first_line: int) -> StepOutput:
     return StepOutput(kept, texts[:header])
 
 
-def _tidy(text: str) -> str:
-    prefix = _BUILDKIT_PREFIX.match(text)
-    text = text[prefix.end() if prefix else 0 :].rstrip()
+def _split_prefixes(text: str) -> tuple[str, str]:
+    """Return a line's rank, and its text without what other programs have put before it."""
+    if prefix := _BUILDKIT_PREFIX.match(text):
+        text = text[prefix.end() :]
+    if prefix := _RANK_PREFIX.match(text):
+        return prefix[0].strip(), text[prefix.end() :].rstrip()
+    if prefix := _MAVEN_PREFIX.match(text):
+        text = text[prefix.end() :]
+    return "", text.rstrip()
+
+
+def _shortened(text: str) -> str:
     if len(text) <= _HEAD + _TAIL:
         return text
     # The words at the cut are dropped, because a part of a secret could not be recognised later.

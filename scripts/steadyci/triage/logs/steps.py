@@ -39,13 +39,14 @@ _FIRST_PLACE, _LAST_PLACE = Place(), Place("9999")
 
 
 class LogStep(NamedTuple):
-    """The end of one step's output, and what is `remembered` of the rest.
+    """The end of one step's output, and what is `remembered` of the rest. It `began` on that line.
 
     `marked` says that the log marks an error in it, and `certain` that little or nothing followed that error.
     """
 
     output: bytes
     first_line: int
+    began: int
     remembered: StepOutput | None = None
     marked: bool = False
     certain: bool = False
@@ -106,6 +107,7 @@ class Splitter:
         self._blocks: deque[_Kept] = deque()
         self._size = 0
         self._lines = 0
+        self._began = 1
         self._remembered: StepOutput | None = None
         self._failed: list[_EndedStep] = []
         self._at_error: Sequence[_Kept] | None = None  # The blocks up to the step's last error.
@@ -265,6 +267,7 @@ class Splitter:
                 lines_before = first_line - 1 + data.count(b"\n", 0, marker.end)
                 self._blocks = deque([_Kept(Block(data[marker.end :]), lines_before)])
                 self._size, self._remembered = len(data) - marker.end, None
+                self._began = lines_before + 1
                 self._start(marker)
         self._at_error = list(self._blocks) or [_Kept(Block(b""), self._lines)]
         self._since_error, self._error_time = 0, time
@@ -280,6 +283,7 @@ class Splitter:
                 self._drop_least_telling_step()
         self._blocks.clear()
         self._size, self._at_error, self._remembered = 0, None, None
+        self._began = self._lines + 1
 
     def _failed_step(self, up_to_error: Sequence[_Kept]) -> LogStep:
         certain = self._since_error <= _AFTER_ERROR
@@ -309,4 +313,4 @@ class Splitter:
         if data.count(b"\n", cut) > MOST_LINES:
             cut = len(data.rsplit(b"\n", MOST_LINES + 1)[0]) + 1
         remembered = self._sift(self._remembered, Block(data[:cut]), first_line) if cut else self._remembered
-        return LogStep(data[cut:], first_line + data.count(b"\n", 0, cut), remembered)
+        return LogStep(data[cut:], first_line + data.count(b"\n", 0, cut), self._began, remembered)

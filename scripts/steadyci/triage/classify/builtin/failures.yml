@@ -55,6 +55,10 @@ rules:
           - 'OutOfMemoryError|heap out of memory|^MemoryError|std::bad_alloc|Cannot allocate memory|runtime: out of memory'
         source: the kernel, shells, GCC, Kubernetes, the JVM, V8, Python
         example: './build.sh: line 3:  4021 Killed                  make -j64'
+      - pattern: '(?:failed \(exitcode: -|return code = -|on signal |EXIT CODE: |died with <Signals\.|terminated with signal )(?P<how>9|SIGKILL)\b'
+        kind: exception
+        source: torchrun, DeepSpeed, mpirun, accelerate
+        example: 'failed (exitcode: -9) local_rank: 0 (pid: 130) of binary: /usr/bin/python3'
   - name: timeout
     overrules: earlier
     near-miss: 'timeout-minutes: 30'
@@ -72,6 +76,10 @@ rules:
         kind: test
         source: pytest
         example: 'FAILED tests/test_api.py::test_retry[a b] - assert 503 == 200'
+      - pattern: '^SUB(?:FAIL|FAILED)(?:\[.*?\])? ?(?:\(.*?\))? (?P<name>\S+\.py::[^\s\[]+(?:\[.*?\](?= - |$))?)(?: - (?P<how>.*))?'
+        kind: test
+        source: pytest's subtests
+        example: 'SUBFAILED(size=2) tests/test_api.py::test_retry - assert 503 == 200'
       - pattern: '^(?:FAIL|ERROR): (?P<name>\w+ \([\w.]+\).*)'
         kind: test
         source: unittest
@@ -254,6 +262,10 @@ rules:
           - 'ERROR: \w+Sanitizer|illegal memory access|device-side assert triggered|no kernel image is available'
         source: shells, Python, Go, CUDA, the sanitizers
         example: 'RuntimeError: CUDA error: an illegal memory access was encountered'
+      - pattern: '(?:failed \(exitcode: -|return code = -|on signal |EXIT CODE: |Signal (?=\d+ \(SIG)|died with <Signals\.|terminated with signal )(?P<how>4|7|8|11|139|SIG(?:SEGV|BUS|ILL|FPE))\b'
+        kind: exception
+        source: torchrun, DeepSpeed, mpirun, accelerate
+        example: 'failed (exitcode: -11) local_rank: 0 (pid: 130) of binary: /usr/bin/python3'
       - pattern: 'Segmentation fault|^panic: |panicked at '
         kind: exception
         source: shells, Go, Rust
@@ -322,7 +334,7 @@ rules:
     quote: last
     near-miss: 'except ImportError:'
     formats:
-      - pattern: '^\s*(?:E +|\[rank\d+\]: |Uncaught |Caused by: |Exception in thread "[^"]*" )?(?:[\w$]+(?:\.|::))*[A-Z]\w*(?:Error|Exception)(?: \[\w+\])?(?::|$| at )'
+      - pattern: '^\s*(?:E +|Uncaught |Caused by: |Exception in thread "[^"]*" )?(?:[\w$]+(?:\.|::))*[A-Z]\w*(?:Error|Exception)(?: \[\w+\])?(?::|$| at )'
         kind: exception
         source: Python, Node.js, Java
         example: "ModuleNotFoundError: No module named 'torch'"
@@ -455,6 +467,6 @@ generic:
 # `summary` that has one. Each cue starts with a letter, which makes its search quick.
 cues:
   - 'f(?:ail(?<![_/-]fail)(?<![^.]\.fail)|ault(?<=n fault)|ined(?: ref| sym|: )|ile "| memory|t on device|ormat(?<=reformat)|ound(?<=issues found)| (?<=diff )(?:--git|-u|in) )'
-  - 'rror(?<![w_/.-]error)(?![a-rt-z_/-]|\.[a-z])'
+  - 'rror(?<![w_/.-]error)(?![a-rt-z_/-]|\.[a-z]|(?<=[a-z,] error)(?<!fatal error):? (?:none\b|null\b|\.(?![\w./])))'
   - 'p(?:anic|tion(?<=exception)(?![a-z_/.-])|ed(?<=dumped)|y::: [a-z]{1,4} )'
   - 'll(?:ed(?:(?<=killed)|(?<=terminate called))|egal (?:ins|mem))'

@@ -14,11 +14,14 @@
 #                program did not end the script.
 #   exits        The program's own exit codes. With any other but 1, something else ended the script.
 #   explains     Only the exceptions that match this follow from the outage. Without it, all later ones do.
-#   in-tests     The rule also holds for failed tests, if it ended every one of them.
+#   in-tests     The rule also holds for failed tests, if it ended every one of them. Other rules do so only if
+#                each test names the same remote host.
 #   in-warnings  The rule also holds for a warning, because the program never repeats it as an error.
 #   any-host     The program asks whatever it is told to, and its error may name no host. So the rule holds only
 #                if own_server.py finds no sign that it asked the job's own server.
 #   remote-only  The rule fits any program, so it comes last and never holds for the job's own servers.
+#   last-resort  The rule holds only for a line that no other rule knows, and only if the lines around it give no
+#                lasting cause and no sign of the job's own processes.
 #
 # This file is read without PyYAML: put each pattern in single quotes, and write a ' in it as \x27.
 version: 1
@@ -441,6 +444,13 @@ rules:
       - '{driver-mismatch}|CUDA_ERROR_SYSTEM_NOT_READY'
     example: 'nvidia-container-cli: initialization error: nvml error: driver/library version mismatch: unknown'
     near-miss: 'nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.8, please update your driver'
+  - name: amd-driver
+    dependency: gpu
+    source: rocminfo, and the kernel's amdgpu driver. A device that is missing or forbidden is the workflow's doing
+    in-tests: true
+    pattern: 'Unable to open /dev/kfd read-write: (?:Invalid argument|Bad address|Input/output error|Resource temporarily unavailable)'
+    example: 'Unable to open /dev/kfd read-write: Input/output error'
+    near-miss: 'Unable to open /dev/kfd read-write: Permission denied'
 
   # Plain downloads.
   - name: curl
@@ -523,3 +533,22 @@ rules:
     near: '{remote}|host=\x27[\w-]+\.|(?i:download|\bfetch(?:ing)?\b|\bregistry\b|\bmirror\b|\bupload)|{public-address}|urlretrieve|The (?:read|handshake) operation timed out|ContentTooShortError|HTTP Error (?:429|403: rate|503: Slow)|urlopen error .{0,20}Temporary|site-packages/requests/|{large-service}'
     example: "requests.exceptions.HTTPError: 502 Server Error: Bad Gateway for url: https://data.example/train.tar"
     near-miss: "requests.exceptions.HTTPError: 502 Server Error: Bad Gateway for url: http://127.0.0.1:8000/predict"
+  - name: transfer
+    dependency: network
+    source: any program, by the grammar of its last words
+    terse: true
+    remote-only: true
+    last-resort: true
+    pattern: ['{transient}', '{failed-transfer}']
+    also: '^(?!.*(?i:refused))(?:.*?(?:{error}|[A-Za-z](?:Error|Exception)\b|Caused by))'
+    near:
+      - '{remote}|{public-address}|\b[a-z][\w-]+\.(?:com|org|net|io|dev|ai|co|edu|gov)\b(?![\w/-]*\.\w)|(?i:\b(?:tls|ssl|https|cdn|cloudflare|download|upload|fetching|pulling|pushing|cloning|publishing|registry|mirror))'
+      - '(?i:rate.limit|too many requests|bad gateway|gateway time|temporary failure in name)|\bEAI_AGAIN\b|(?i:error|status|code|http)\W{1,3}(?:429|50[24]|52[0-4])\b'
+    example: |
+      Pulling the weights of tiny-1b
+      Preparing 4 shards
+      fatal: the connection was unexpectedly dropped
+    near-miss: |
+      Pulling the weights of tiny-1b
+      The shard 4 does not exist
+      fatal: the connection was unexpectedly dropped

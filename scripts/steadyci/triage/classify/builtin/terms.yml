@@ -32,7 +32,26 @@ terms:
     - '(?i:temporary failure (?:in name resolution|resolving)|server misbehaving|resolving timed out)|\bEAI_AGAIN\b|lookup address information: Try again'
     - '{no-such-name}'
   untrusted: '(?i:certificate verify failed|invalid peer certificate|certificate signed by unknown|certificate has expired|self.signed certificate|SSL certificate problem|unable to get local issuer)'
-  transient: ['{server-error}', '{no-connection}', '{timed-out}', '{cut-off}', '{name-service}']
+  # Other programs say the same in their own words: one for a link, and one for its breaking. Advice does not count.
+  link: '(?i:\b(?:connection|handshake|tls|ssl|network|dns|gateway|upstream|transport|transfer|download|upload|registry|mirror|server|service|endpoint|host)s?\b)'
+  breaking: '(?i:\b(?:reset|dropped|lost|interrupted|broken|stalled|timed[ -]?out|unreachable|not reachable|unavailable|overloaded|(?:not|stopped) responding|did not respond|(?:closed|terminated|ended) (?:unexpectedly|prematurely|abruptly|early))\b)'
+  broken-link:
+    - '^(?!.*(?i:\b(?:if|may|might|whether|possibl[ey]|usually|ensure)\b)).*?(?:{link}:? (?:(?i:was|is|has|been|got|\w+ly) ){0,3}{breaking}|{breaking} (?:the |its )?(?i:connection|download|transfer)\b|(?i:\b(?:network|handshake|dns(?: lookup| resolution)?) (?:error|failure|failed)\b|(?:timed out|timeout) (?:while |when |during )?(?:connecting|downloading|fetching|uploading)))'
+    - '(?i:alert[ _](?:handshake[ _]failure|internal[ _]error)|bad[ _]record[ _]mac|tls: internal error|EOF occurred in violation of protocol|temporar(?:y|ily) (?:server |network )?(?:error|problem|issue|overload)|try again (?:later|in a (?:few|moment|minute)))'
+    - '\bERR_(?:CONNECTION_(?:RESET|CLOSED|TIMED_OUT)|NETWORK_CHANGED|STREAM_PREMATURE_CLOSE|HTTP2_\w+)|code = Unavailable|RemoteProtocolError|stream (?:error|terminated by RST_STREAM)'
+  transient: ['{server-error}', '{no-connection}', '{timed-out}', '{cut-off}', '{name-service}', '{broken-link}']
+  # A program tries again only what may pass. A transfer that failed once, for no stated reason, may be a typo.
+  failed-transfer: '(?i:(?:(?:fail\w*|unable|could not|error) (?:to |while )?(?:download|fetch|pull|upload)|(?:download|fetch|upload)\b.{0,200} failed).{0,300}\bafter \d+ (?:attempts|retries|tries))'
+  # Causes that no wait mends.
+  lasting:
+    - '(?<![\w.:/#=-])4(?:0[0-79]|1\d|22)(?![\w/%-]|\.\d| ?[kKMG]i?B| ms)|{untrusted}'
+    - '(?i:not found|no such (?!host)|does ?n.t exist|does not exist|denied|forbidden|unauthori[sz]ed|authenticat|credential|invalid|unsupported|not (?:supported|allowed|permitted)|no longer|deprecated and|checksum|mismatch|quota|billing|blocked|firewall|proxy|too large|\bkilled\b)'
+  # The job has switched its network off, or one library's.
+  offline: '(?i:outgoing traffic has been disabled|offline mode is (?:enabled|on)|(?<!library )in offline mode|network (?:access|connectivity) is disabled|--net(?:work)?[= ]none|\bunshare +(?:-\w*n|--net))|OfflineModeIsEnabled|Socket(?:Connect)?BlockedError'
+  hub: 'huggingface|\bhf\.co\b'
+  hub-offline: '\b(?:HF_HUB|HF_DATASETS|TRANSFORMERS)_OFFLINE ?[:=] ?["\x27]?(?i:1|true|yes|on)\b|local_files_only ?= ?True\b'
+  # Some of the many hosts that these ask are always down.
+  link-checker: '(?i:\blychee\b|linkcheck|link[ _-]check|check[ _-](?:\w+[ _-])?(?:links|urls)|checking \d+ (?:\w+ )?(?:links|urls)|(?:dead|broken) (?:link|url)|html-?proofer|\bmuffet\b|linkinator|urlchecker|awesome_bot|line +\d+\) +(?:broken|timeout))'
 
   # The host's GPU driver does not match its library, and a step that changes the driver may be why.
   driver-mismatch: 'Failed to initialize NVML: Driver/library version mismatch|NVML/RM version mismatch'
@@ -45,6 +64,13 @@ terms:
   # The runner masks a host that is a secret, and nobody keeps their loopback secret.
   remote: '\bhttps?://(?:[\w-]+\.[\w.-]*[A-Za-z]{2}\b|\S{0,60}\*\*\*)|(?:host[ =]\x27?|tcp |connect to |E[A-Z_]{6,} )\*\*\*'
   public-address: '(?<![\d.])(?!(?:10|127|172\.(?:1[6-9]|2\d|3[01])|192\.168|169\.254|0)\.)(?:\d{1,3}\.){3}\d{1,3}:443\b'
+  host: '(?:https?://|host=\x27)([\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})\b'
+  reserved-name: '(?:^|\.)(?:example(?:\.(?:com|org|net))?|test|invalid|internal|local|localhost)$'
+  # Signs of a connection between the job's own processes.
+  inside:
+    - '{local}|(?<![\d.])(?:10\.\d+|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.\d+\.\d+(?![\d.]|:53\b)'
+    - '(?i:\b(?:nccl|gloo|c10d|tcpstore|rendezvous|multiprocessing|dataloader|raylet|redis|postgres\w*|mysql|mongo\w*|database|webdriver|selenium|emulator|kubectl|port-forward|health ?check|readiness|smoke)\b|docker[ -]compose)'
+  test-frame: '^\s+(?:at |File ").*(?:Tests?\.\w|\btest_\w+|[._](?:test|spec)\.\w)'
   # What a server prints when it starts or answers, and the status with which a bug in one shows.
   serving: '(?i:listening|running|serving|started|starting)\b.{0,40}\b(?i:on|at)\b.{0,20}{local}|{local}\S* .{0,50}"(?:GET|POST|PUT|HEAD) /'
   server-bug: '(?i:error:?|HTTP/[\d.]+|response\.\.\.) 500\b'
@@ -66,12 +92,12 @@ terms:
   # Output that only comes after a download worked.
   recovered: '^(?:Successfully (?:installed|built|tagged|downloaded)|Status: (?:Downloaded newer|Image is up to date)|added \d+ packages|Setting up \S+ \(|\[INFO\] BUILD SUCCESS|BUILD SUCCESSFUL|Installed \d+ packages?|=+ test session starts|HEAD is now at)|\s+saved \[\d+/\d+\]$'
   error: '(?<![\w./-])(?i:errors?|fatal|fail(?:ed|ures?|ing|s)?|panic|cannot|can.t|could not|unable to|not found|no such|denied|invalid|illegal|missing|mismatch|(?:un)?expected|undefined|exceed(?:s|ed)|timed out|does not|not (?:available|allowed|supported))(?![\w/-]|\.\w)|[A-Za-z](?:Error|Exception):'
-  exception: '^(?:E +|\[rank\d+\]: )?[\w.]*(?:Error|Exception|Timeout)\b|^E +assert '
+  exception: '^(?:E +)?[\w.]*(?:Error|Exception|Timeout)\b|^E +assert '
   # These are mistakes in the program itself. Node.js also gives a TypeError for a request that failed.
   own-error: '\b(?:(?:Name|UnboundLocal|Syntax|Indentation|Attribute|Import|ModuleNotFound|Key|Index|ZeroDivision|Recursion|Reference|Type)Error(?=: (?!fetch failed|terminated|Failed to fetch))|NullPointerException)'
   # The line with which a runtime reports an exception that nothing caught. Python's is found by its traceback.
   uncaught:
-    - '^(?:\[rank\d+\]: |Uncaught )?(?:[\w$]+(?:\.|::))*[A-Z]\w*(?:Error|Exception)(?: \[\w+\])?: '
+    - '^(?:Uncaught )?(?:[\w$]+(?:\.|::))*[A-Z]\w*(?:Error|Exception)(?: \[\w+\])?: '
     - '^Exception in thread "|^Unhandled [Ee]xception[.:] |^(?:PHP )?Fatal error: +Uncaught|^\S+:\d+:in [`\x27].*\([\w:]+\)$|^\*\* \(\w'
     - '^terminate called |^libc\+\+abi: terminating|(?:^|\d )Aborted(?:$|  | \(core dumped)'
   thrown: '^(?:Error(?: \[\w+\])?|Exception): '  # These words count only with a stack under them.
@@ -79,6 +105,7 @@ terms:
   handled: 'Exception ignored'
   exception-cue: ['{uncaught}', '{thrown}', 'File "']
   child-failed: 'CalledProcessError|ChildFailedError|ProcessExitedException|Command failed|\bAborted\b|(?i:exit(?:ed with)? (?:status|code))'
+  other-process: '(?i:return_?code|exit_?code|(?:process|server|worker|engine)\b.{0,40}\b(?:died|exited|terminated|failed|crashed))'
   signalled: 'KeyboardInterrupt|SignalException|SIG(?:TERM|INT)|[Ss]ignal:? (?:2|15)\b'
   assertion: 'Assertion|^E +assert '
   chained: 'The above exception was the direct cause|During handling of the above exception'
@@ -94,7 +121,7 @@ terms:
     - '^npm (?:ERR!|error) (?:code ELIFE|errno \d|Test failed|Failed at|This is (?:probably|most)|A complete log|Lifecycle script|command |path |\S+@\S+ \S+: `|\s*\S+\.log$|$)|ELIFECYCLE|^info Visit |^\(See full trace|recipe for target .* failed|^rake aborted|^(?:\S+ )?(?:Found )?\d+ errors?(?: generated| found)?\.?$|^\W*(?:BUILD|Build|TEST) (?:FAILED|FAILURE|failed)\W*(?:in .*)?$'
     - '^(?:g?make|ninja)\S*: (?:\*\*\*|Leaving|build stopped)|^Done\. Your build|^Your build has been stopped|^##\[(?:end)?group\]|^\W*$'
     - '^Cleaning up orphan|^Terminate orphan|Job failed|Failure - Main|exitcode \x27\d'
-  no-message: '^\s*(?:E +|\[rank\d+\]: |Caused by: )?[\w$.:]*\w(?:Error|Exception):?$'
+  no-message: '^\s*(?:E +|Caused by: )?[\w$.:]*\w(?:Error|Exception):?$'
   frame: '^\s+(?:at |from \S+:\d|File ")|^\S+:\d+:in [`\x27][^\x27]*\x27$'
   # What programs and their callers print on their way out, after the error that ended them.
   aftermath:
@@ -119,8 +146,14 @@ terms:
   # The reports of pytest and unittest, for rules with `in-tests`.
   test-dots: '^(?:\S+\.py |(?=\S*\.))[.sxX]*F[.sxXFE]*(?: +\[ *\d+%\])?$'
   test-summary: '^(?:FAILED|ERROR) \S+\.py\b'
-  test-heading: '^_+ .+ _+$|^(?:ERROR|FAIL): \w+ \('
-  test-report-end: '^-+ Captured |^=+ .+ =+$|^Ran \d+ tests? in'
+  test-heading: '^_+ (?!_ ).+ _+$|^(?:ERROR|FAIL): \w+ \('
+  captured: '^-+ Captured '
+  test-end: '^=+ .+ =+$|^Ran \d+ tests? in'
+  subprocess-failed: '^E +[\w.]*CalledProcessError|^>\s+assert \S*\.returncode == 0'
+  # In a test, a refused connection or an unknown name is more often a sandbox's, and a 500 the request's doing.
+  host-was-down: '^(?!.*(?:\b500\b|{no-connection}|{name-service})).*?(?:{server-error}|{timed-out}|{cut-off})'
+  mocked: '(?i:mock|\bfake|monkeypatch|side_effect|cassette|\bvcr\b|respx|httpretty|@responses|responses\.add|\bstub)'
+  tests-a-fault: '(?i:retr(?:y|ies)|backoff|time_?out|offline|unavailable|unreachable|outage|rate_?limit|_errors?|_fail|links?\b|urls\b|_(?:429|50\d))'
   failed-count: '(?:^=* ?|, )(\d+) (?:failed|errors?)\b(?=.* in \d)'
   test-result: '::\S+ (?:FAILED|ERROR)|^\S+\.py::.* (?:FAILED|ERROR)\b|^\[gw\d+\] .{0,8}(?:FAILED|ERROR) '
   test-start: '^=+ test session starts|{test-dots}|{test-summary}|{test-heading}|^=+ (?:FAILURES|ERRORS) =+$|{test-result}|\.\.\. (?:FAIL|ERROR)$'
