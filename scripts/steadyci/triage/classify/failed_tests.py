@@ -8,12 +8,12 @@ from typing import NamedTuple
 from steadyci.triage.classify.outage_lines import OutageLine, OutageLines
 from steadyci.triage.classify.rules import CHANGE
 
-# It takes the output of a test's subprocess, by the indexes of its lines, and returns the outage that ended it.
+# It takes the lines of a test's subprocess, by their indexes, and returns the outage that ended it.
 JudgeChild = Callable[[dict[int, str]], OutageLine | None]
 
 
 class _FailedTest(NamedTuple):
-    """The indexes of a test's exception lines, and the lines that a subprocess printed if it failed the test."""
+    """The indexes of a test's exception lines, and the lines of a subprocess that failed the test."""
 
     raised: Sequence[int]
     child: dict[int, str]

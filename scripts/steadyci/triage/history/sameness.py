@@ -28,7 +28,7 @@ class KnownFailures:
         return any(is_same(failure, known) for known in self._by_key.get(failure.key, ()))
 
     def may_be_chance(self, failure: Failure) -> bool:
-        """Return whether one of them is the same check, and differs only as another random input may make it."""
+        """Return whether one of them is the same check, with values that may differ by chance."""
         if alike := self._by_key.get(failure.key):
             return any(is_same(failure, known, _SURE_FACTOR) for known in alike)
         return failure.site in self._by_site

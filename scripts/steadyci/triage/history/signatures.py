@@ -32,12 +32,9 @@ def of(outputs: Iterable[FailedOutput], start: str = "") -> Signature:
     """`start` is the beginning of the job's log, where the checkout says which folder it fills."""
     steps = list(outputs)
     words = _wording_of(start, *(line.text for step in steps for line in step.lines))
-    failures: list[Failure] = []
-    gaps = []
-    for step in steps:
-        found = _failures(step, words)
-        failures += found
-        gaps.append(_gap(step, found))
+    signatures = [_read(step, words) for step in steps]
+    failures = [failure for signature in signatures for failure in signature.failures]
+    gaps = [signature.gap for signature in signatures]
     gap = next(filter(None, gaps), "")
     output_key = _output_key(steps, words) if gap and _CUT_SHORT not in gaps else ""
     code_failed = any(_shows_code_failure(part) for step in steps for part in (step.remembered, step.end))
@@ -63,33 +60,29 @@ def _sightings(part: FailureLines) -> list[Sighting]:
     return sorted(found, key=lambda seen: seen.position)
 
 
-def _failures(step: FailedOutput, words: Wording) -> list[Failure]:
+def _read(step: FailedOutput, words: Wording) -> Signature:
     named: list[Failure] = []
     rest: list[Line] = []
-    errors: set[Line] = set()
+    sightings: list[Sighting] = []
     for part in (step.remembered, step.end):
-        sightings = _sightings(part)
-        of_part = NamedFailures(part.lines, sightings, words)
+        seen_in_part = _sightings(part)
+        of_part = NamedFailures(part.lines, seen_in_part, words)
         named += of_part.found
         rest += [line for position, line in enumerate(part.lines) if position not in of_part.covered]
-        errors.update(seen.line for seen in sightings if seen.form.kind == ERROR)
+        sightings += seen_in_part
     rest = [line for line in rest if not (line.overwritten or line.follows)]
-    last_named = max((line.number for line in _naming_lines(step)), default=0)
-    return [*named, *_unnamed(rest, errors, named, last_named, words)]
-
-
-def _naming_lines(step: FailedOutput) -> Iterator[Line]:
-    for seen in [*_sightings(step.remembered), *_sightings(step.end)]:
-        if seen.form.kind in (TEST, COMPILER, LINT):
-            yield seen.line
+    found = [*named, *_unnamed(rest, sightings, named, words)]
+    return Signature(found, _gap(step, sightings, found))
 
 
 def _unnamed(
-    lines: Sequence[Line], errors: set[Line], named: Sequence[Failure], last_named: int, words: Wording
+    lines: Sequence[Line], sightings: Sequence[Sighting], named: Sequence[Failure], words: Wording
 ) -> Iterator[Failure]:
     """After the last failure that we know, another program may have failed in a way that we do not."""
     is_ = builtin().is_
-    last_named = max([last_named, *(failure.line for failure in named if failure.kind != EXCEPTION)])
+    errors = {seen.line for seen in sightings if seen.form.kind == ERROR}
+    naming = [seen.line.number for seen in sightings if seen.form.kind in (TEST, COMPILER, LINT)]
+    last_named = max([0, *naming, *(failure.line for failure in named if failure.kind != EXCEPTION)])
     # An exception that only reports an exit code leaves the cause to the lines above it.
     is_told = any(failure.kind != EXCEPTION or not is_("child-failed", failure.text) for failure in named)
     rows = _rows_under_errors([line for line in lines if line.number > last_named])
@@ -139,10 +132,9 @@ def _sizes(failure: Failure) -> list[float]:
     return [abs(float(figure)) for figure in failure.figures]
 
 
-def _gap(step: FailedOutput, found: Sequence[Failure]) -> str:
+def _gap(step: FailedOutput, sightings: Sequence[Sighting], found: Sequence[Failure]) -> str:
     if step.cut_at_end or wording.is_("cut-short", *(line.text for line in step.lines)):
         return _CUT_SHORT
-    sightings = [*_sightings(step.remembered), *_sightings(step.end)]
     # A test runner may print its count in two forms, but each compiler or linter counts its own errors.
     tests = max(_counted(sightings, "test").values(), default=0)
     mistakes = sum(_counted(sightings, "code").values())
@@ -184,6 +176,6 @@ def _output_key(steps: Sequence[FailedOutput], words: Wording) -> str:
 
 
 def _shows_code_failure(part: FailureLines) -> bool:
-    """Of the rules whose lines stand wherever they are, only those for crashes and limits show something else."""
+    """Of the rules that overrule every outage, only those for crashes and limits show something else."""
     rules = [rule for rule in builtin().changes if rule.overrules == "all"]
     return any(part.sightings(rule) for rule in rules if not rule.by_exit_code and rule.name != "crash")

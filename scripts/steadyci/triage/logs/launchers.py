@@ -1,8 +1,8 @@
 """Sees through the programs that start others: torchrun, accelerate, DeepSpeed, mpirun, BuildKit, CTest.
 
 When one rank fails, the others lose their connections and the launcher prints a summary. All that only
-follows from the first failure, so it is left out. The forms are those of pytorch/pytorch's
-torch/distributed/elastic, DeepSpeed's launcher/launch.py, Open MPI's help texts and BuildKit's plain progress.
+follows from the first failure, so it is left out. The forms are those of torch/distributed/elastic,
+DeepSpeed's launcher/launch.py, Open MPI's help texts, `ctest -V` and BuildKit's plain progress.
 """
 
 import re
@@ -30,8 +30,8 @@ _LAUNCHER_ERROR = r"ChildFailedError|Process(?:Raised|Exited)Exception"
 _LAUNCHER_FRAME = r"accelerate/commands/launch\.py|torch/distributed/launch\.py"
 _BORDER = r"={40,}$|-{40,}$"
 _SUMMARY = (
-    r"\S+ FAILED$|(?:Primary|Child) job .*terminated|(?:mpirun|mpiexec|prterun) (?:detected|noticed|has exited)"
-    r"|MPI_ABORT was invoked|= +BAD TERMINATION"
+    r"\S+ FAILED$|(?:Primary|Child) job .*terminated|MPI_ABORT was invoked|= +BAD TERMINATION"
+    r"|(?:mpirun|mpiexec|prterun) (?:detected|noticed|has exited)"
 )
 _CTEST_SETTING = r"Test command: |Working Directory: |Test timeout computed"
 _EXCEPTION = r"[\w.]*(?:Error|Exception): "
@@ -94,7 +94,7 @@ def _without_replay(lines: list[Line]) -> list[Line]:
 
 
 def _with_ctest_output_below(lines: list[Line]) -> list[Line]:
-    """`ctest -V` numbers each test's lines. Put a failed one's under its result, as `--output-on-failure` does."""
+    """`ctest -V` numbers each test's lines. Put a failed test's lines under its result, without that."""
     if not any(": Test command: " in line.text for line in lines):
         return lines
     printed: dict[str, list[Line]] = {}

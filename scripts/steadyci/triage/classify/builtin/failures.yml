@@ -452,7 +452,7 @@ rules:
 
 # These lines say how something failed. They are compared wherever they stand, and alone they prove nothing.
 details:
-  - '^E {2,}(?![+\-?] | {4})\S'
+  - '^E {2,}(?![+\-?] | {4})\S|^\s*(?:Greatest|Max) absolute difference'
   - '^\s+(?:\S+_test\.go:\d+: |(?i:expected|received|actual|left|right|got|want|which is)\b[\w ]{0,12}: )|^assertion .*failed'
   - '^\s*(?:-->|❯) \S+:\d+|^FAIL\s|^> Task \S+ FAILED|^FAILED: |\) ?: (?:fatal )?error\b|^\s*npm (?:ERR!|error) (?:code|errno) '
 
@@ -467,6 +467,6 @@ generic:
 # `summary` that has one. Each cue starts with a letter, which makes its search quick.
 cues:
   - 'f(?:ail(?<![_/-]fail)(?<![^.]\.fail)|ault(?<=n fault)|ined(?: ref| sym|: )|ile "| memory|t on device|ormat(?<=reformat)|ound(?<=issues found)| (?<=diff )(?:--git|-u|in) )'
-  - 'rror(?<![w_/.-]error)(?![a-rt-z_/-]|\.[a-z]|(?<=[a-z,] error)(?<!fatal error):? (?:none\b|null\b|\.(?![\w./])))'
+  - 'rror(?<![w_/.-]error)(?![a-rt-z_/-]|\.[a-z]|(?<=[a-z,] error)(?<!fatal error)(?: [a-z]|:? \.(?![\w./])|: n(?:one|ull)\b))'
   - 'p(?:anic|tion(?<=exception)(?![a-z_/.-])|ed(?<=dumped)|y::: [a-z]{1,4} )'
   - 'll(?:ed(?:(?<=killed)|(?<=terminate called))|egal (?:ins|mem))'

@@ -38,13 +38,14 @@ class NamedFailures:
 
     def _reports(self) -> list[TestReport]:
         texts = self._texts
-        listed = [_test_name(seen) for seen in self._naming if seen.form.kind == TEST]
+        listed = {seen.position: _test_name(seen) for seen in self._naming if seen.form.kind == TEST}
         reports = list(python_reports.pytest_reports(texts, listed))
+        reports += python_reports.pytest_line_reports(texts, listed)
         if reports:
             self.covered.update(*python_reports.pytest_summaries(texts))
         reports += python_reports.unittest_reports(texts)
         reports += other_reports.googletest_reports(texts)
-        reports += other_reports.cargo_reports(texts, listed)
+        reports += other_reports.cargo_reports(texts, set(listed.values()))
         self.covered.update(*(report.positions for report in reports))
         known = self.covered | self._test_lines
         of_ctest = list(other_reports.ctest_reports(texts, lambda output: not known.isdisjoint(output)))
@@ -52,7 +53,7 @@ class NamedFailures:
         return [*reports, *of_ctest]
 
     def _add_listed_tests(self, reported: set[str]) -> None:
-        """Add the tests that have no report of their own, with what their line says and what stands under it."""
+        """Add the tests that have no report, with what their line says and what stands under it."""
         for seen in self._naming:
             if seen.form.kind != TEST:
                 continue
@@ -63,7 +64,14 @@ class NamedFailures:
             if not name:
                 name, how = self._wording.steady(how), ""
             text = self._texts[seen.position].strip()
-            self.found.append(self._failure(TEST, name, Message(seen.position, [how]), text))
+            further = python_reports.summary_goes_on(self._texts, seen.position)
+            message = Message(seen.position, [how, *(self._texts[position] for position in further)])
+            meaning = self._wording.meaning(message.lines)
+            whole_text = text.removesuffix(how) + meaning.summary if further else text
+            self.found.append(self._record(TEST, name, message, meaning, whole_text))
+            self.covered.update(further)
+            if further:
+                continue
 
             below = other_reports.indented_below(self._texts, seen.position)
             below = range(below.start, next((at for at in below if at in self._test_lines), below.stop))
@@ -122,12 +130,9 @@ class NamedFailures:
             self.found.append(self._record(EXCEPTION, "", message, meaning, text))
             self.covered.update(positions)
 
-    def _failure(self, kind: str, name: str, message: Message, text: str) -> Failure:
-        return self._record(kind, name, message, self._wording.meaning(message.lines), text)
-
     def _record(self, kind: str, name: str, message: Message, meaning: Meaning, text: str) -> Failure:
         place = " ".join(message.place.split())
-        site = key_of(name, place, meaning.words) if place else ""
+        site = key_of(name, place, meaning.gist) if place else ""
         number = self._lines[message.position].number
         return Failure(kind, key_of(name, place, meaning.exact), text, name, number, stored(meaning), site)
 

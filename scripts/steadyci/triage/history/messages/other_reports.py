@@ -64,9 +64,8 @@ def ctest_reports(texts: Sequence[str], is_reported: Callable[[range], bool]) ->
             )
 
 
-def cargo_reports(texts: Sequence[str], listed: Sequence[str]) -> Iterator[TestReport]:
+def cargo_reports(texts: Sequence[str], failed: set[str]) -> Iterator[TestReport]:
     """A panic outside a report, as under `--nocapture`, names its test as the thread."""
-    failed = set(listed)
     end = 0
     for start, text in enumerate(texts):
         if heading := re.match(r"---- (.+?)(?: \(line \d+\))? stdout ----$", text):

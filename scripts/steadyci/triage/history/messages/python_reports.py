@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from steadyci.triage.classify.rules import builtin
@@ -24,6 +24,7 @@ _MESSAGE_GOES_ON = (
     r"|Expected |(?:Absolute|Relative) difference"
 )
 _LAST_LINES = 5
+_LONGEST_SUMMARY = 500
 
 
 class _Frame(NamedTuple):
@@ -31,10 +32,10 @@ class _Frame(NamedTuple):
     statement: str
 
 
-def pytest_reports(texts: Sequence[str], listed: Sequence[str]) -> Iterator[TestReport]:
-    """`listed` are the ids of the failed tests, as far as the log gives them. A heading lacks the file."""
+def pytest_reports(texts: Sequence[str], listed: Mapping[int, str]) -> Iterator[TestReport]:
+    """`listed` has the ids of failed tests, by the position of their lines. A heading lacks the file."""
     ids_by_title = defaultdict(list)
-    for test_id in dict.fromkeys(listed):
+    for test_id in dict.fromkeys(listed.values()):
         path, bracket, parameters = test_id.partition("[")
         title = ".".join(path.split("::")[1:]) or path
         ids_by_title[title + bracket + parameters].append(test_id)
@@ -48,6 +49,28 @@ def pytest_reports(texts: Sequence[str], listed: Sequence[str]) -> Iterator[Test
         yield TestReport(name, test_id, positions, [_pytest_message(body, positions.start)])
 
 
+def pytest_line_reports(texts: Sequence[str], listed: Mapping[int, str]) -> Iterator[TestReport]:
+    """With `--tb=line` a report has no heading and ends with its place. The summary names them in order."""
+    start = next((at + 1 for at, text in enumerate(texts) if re.match(r"=+ FAILURES =+$", text)), len(texts))
+    section = list(
+        itertools.takewhile(lambda at: not re.match(_SECTION, texts[at]), range(start, len(texts)))
+    )
+    ends = [at + 1 for at in section if re.match(r"\S+:\d+: ", texts[at])]
+    names = [
+        name for at, name in listed.items() if at > start and texts[at].startswith(("FAILED", "SUBFAIL"))
+    ]
+    if len(ends) != len(names) or any(re.match(_HEADING, texts[at]) for at in section):
+        return
+    for name, (first, end) in zip(names, itertools.pairwise([start, *ends]), strict=True):
+        *printed, location = texts[first:end]
+        own = list(itertools.takewhile(lambda text: not builtin().is_("captured", text), printed))
+        place, _, headline = location.partition(": ")
+        marked = [f"E {text.removeprefix('E ')}" for text in own or [headline]]
+        message = _pytest_message([*marked, *printed[len(own) :]], first)
+        file = re.split(r"[/\\]", place.rpartition(":")[0])[-1]
+        yield TestReport(name, name, range(first, end), [message._replace(place=file)])
+
+
 def pytest_summaries(texts: Sequence[str]) -> Iterator[range]:
     """Yield the sections that only repeat the reports' messages, or list warnings."""
     starts = [position for position, text in enumerate(texts) if re.match(_SECTION, text)]
@@ -55,6 +78,18 @@ def pytest_summaries(texts: Sequence[str]) -> Iterator[range]:
     for start, end in itertools.pairwise(sorted(ends)):
         if re.match(r"=+ (?:short test summary info|warnings summary|slowest .*durations) =", texts[start]):
             yield range(start, end)
+
+
+def summary_goes_on(texts: Sequence[str], position: int) -> range:
+    """Under CI, pytest's summary has each message whole. Return this one's further lines."""
+    following = range(position + 1, min(len(texts), position + _LONGEST_SUMMARY))
+    ends = (
+        at
+        for at in following
+        if re.match(r"(?:SUB)?FAILED|ERROR |[=!]{3}", texts[at]) or _is_pytests_count(texts[at])
+    )
+    is_summary = re.match(r"(?:SUB)?(?:FAILED|ERROR)\b.* - ", texts[position])
+    return range(position + 1, next(ends, 0) if is_summary else 0)
 
 
 def unittest_reports(texts: Sequence[str]) -> Iterator[TestReport]:
@@ -76,7 +111,7 @@ def unittest_reports(texts: Sequence[str]) -> Iterator[TestReport]:
 def exception_at(texts: Sequence[str], position: int) -> tuple[Message, range]:
     """Return the message of an exception outside any test's report, and the positions of all its lines."""
     start = position
-    while start and texts[start - 1][:1].isspace():
+    while start and texts[start - 1][:1].isspace() and not texts[position][:1].isspace():
         start -= 1
     if not (start and texts[start - 1].endswith(TRACEBACK)):
         start = position
@@ -101,7 +136,7 @@ def _is_pytests_count(text: str) -> bool:
 
 
 def _pytest_headings(texts: Sequence[str]) -> Iterator[tuple[re.Match[str], range]]:
-    """A report lasts until the next heading or section. A pytest that a test has run lies within its report."""
+    """A report lasts until the next heading or section."""
     is_in_failures = False
     heading, start = None, 0
     for position, text in enumerate(texts):
@@ -173,7 +208,7 @@ def _child_errors(message: Message, captured: Sequence[str]) -> list[str]:
 
 
 def _pytest_frames(body: Sequence[str]) -> list[_Frame]:
-    """A long frame marks its statement with `>` and names its file below. A short one starts with the file."""
+    """A long frame marks its statement with `>` and ends with its file. A short one starts with that."""
     frames = []
     listing: list[str] = []
     statement = ""

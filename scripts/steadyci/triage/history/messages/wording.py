@@ -1,4 +1,4 @@
-"""Splits a failure's message into what must be equal in another run, and the figures that must only be near."""
+"""Splits a failure's message into what must be equal in another run, and figures that must be near."""
 
 import functools
 import os
@@ -10,11 +10,10 @@ from steadyci.triage.classify.rules import compiled, read_table
 
 _MOST_FIGURES = 32
 _MOST_LINES = 200  # Of one message.
-_SCALES = {
-    **{"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "second": 1},
-    **{"m": 60, "min": 60, "minute": 60, "h": 3600, "byte": 1, "B": 1},
-    **{"kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30},
-}
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "second": 1}
+_MINUTES = {"m": 60, "min": 60, "minute": 60, "h": 3600}
+_BYTES = {"byte": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_SCALES: dict[str, float] = {**_SECONDS, **_MINUTES, **_BYTES}
 _DIGITS = r"-?\d{1,30}(?:\.\d*)?(?:e[-+]?\d{1,2})?"
 _NUMBER = (
     rf"(?<![\w.])(?:\d+[hm] ?(?=\d+(?:\.\d+)?[ms]))*(?P<digits>-?\d{{1,30}}(?:\.\d+)?(?:e[-+]?\d{{1,2}})?)"
@@ -27,13 +26,13 @@ _VALUE = r"""'[^']*'|"[^"]*"|\[.*\]|\{.*\}"""
 
 
 class Meaning(NamedTuple):
-    """`exact` must be equal in another run, and the `figures` near. `words` is the headline without values.
+    """`exact` must be equal in another run, and the `figures` near. The `gist` has no values.
 
     `summary` is what a reader needs of the message. With `is_largest`, a smaller figure says nothing more.
     """
 
     exact: str
-    words: str
+    gist: str
     figures: Sequence[float]
     summary: str
     is_largest: bool = False
@@ -60,7 +59,7 @@ class Wording:
         self._workspaces = sorted(workspaces, key=len, reverse=True)
 
     def steady(self, text: str) -> str:
-        """Return a line in which no figure matters, such as a compiler's, with only its small whole numbers."""
+        """Return a line without its figures, which do not matter in a compiler's. Small numbers stay."""
         text = compiled(_NUMBER).sub(_without_measure, self._without_varying(text))
         return " ".join(text.split())
 
@@ -80,10 +79,8 @@ class Wording:
         exact = numbers.replaced("\n".join(lines))
         if is_("unordered", *lines):  # The headline shows a part of each set, in any order.
             exact = " ".join(sorted(exact.split("\n")[1:]))
-        shapes = term("exact").findall(re.sub(_ARRAY, "", lines[0]))
-        words = _words(re.sub(_VALUE, "", lines[0])) + "".join(shape for shape in shapes if shape[0] != "[")
         summary = " ".join(text.strip() for text in said[:8])
-        return Meaning(" ".join(exact.split()), words, numbers.figures[:_MOST_FIGURES], summary)
+        return Meaning(" ".join(exact.split()), _gist(lines), numbers.figures[:_MOST_FIGURES], summary)
 
     def _without_varying(self, text: str) -> str:
         for folder in self._workspaces:
@@ -117,6 +114,18 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"\b[^\W\d]{2,}\w*", text))
 
 
+def _gist(lines: Sequence[str]) -> str:
+    """Return the words and shapes of the headline and of other exceptions, which no random input changes."""
+    parts = []
+    for text in [lines[0], *(text for text in lines[1:] if is_("raised", text))]:
+        plain = re.sub(_VALUE, "", text) if is_("equality", text) else text
+        parts += [
+            _words(re.sub(r"\w*\d\w*", "", plain)),
+            *term("exact").findall(re.sub(r"\[.*\]", "", plain)),
+        ]
+    return " ".join(parts)
+
+
 def _decisive_figure(text: str) -> re.Match[str] | None:
     label = term("decisive").search(text)
     return compiled(rf"{_NUMBER}|-?(?:nan|inf)\b").match(text, label.end()) if label else None
@@ -125,6 +134,7 @@ def _decisive_figure(text: str) -> re.Match[str] | None:
 def _summed_up(lines: Sequence[str], summary: str) -> Meaning:
     """Of a comparison of arrays only the words count, with the arrays' size and their greatest difference."""
     parts, figures = [], []
+    gist = _words(re.sub(r"\[.*", "", lines[0]))
     for text in lines:
         parts += term("compared-elements").findall(text)
         if figure := _decisive_figure(text):
@@ -133,9 +143,10 @@ def _summed_up(lines: Sequence[str], summary: str) -> Meaning:
                 figures.append(_value(figure))
             else:
                 parts.append(figure[0])
+                gist += figure[0]
         parts.append(_words(re.sub(r"\[.*|\b(?:nan|inf)\b", "", text)))
     exact = " ".join(sorted(set(parts) - {""}))
-    return Meaning(exact, _words(re.sub(r"\[.*", "", lines[0])), figures[:_MOST_FIGURES], summary, True)
+    return Meaning(exact, gist, figures[:_MOST_FIGURES], summary, True)
 
 
 def _value(number: re.Match[str]) -> float:

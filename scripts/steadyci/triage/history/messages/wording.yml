@@ -36,11 +36,13 @@ terms:
     - '^\s*\+ +(?:where|and) '
   no-values:
     - '\bassert (?:not )?(?:False|True|None|np\.(?:False|True)_|tensor\((?:False|True)\b.*\))$'
+  raised:
+    - '^\s*[\w.]*(?:Error|Exception): '
   unordered:
     - '^\s*(?:Extra items in the|Items in the \w+ set but|Differing items:)'
   # In a message with such words, a number was measured against a limit, so whole numbers are figures too.
   limit:
-    - ' [<>]=? |[<>]=? ?\(?-?\d|(?i:\b(?:(?:greater|less|more|fewer|higher|lower|slower|larger|smaller) than|exceed\w*|above|below|at (?:least|most)|too (?:low|high|slow|many|few|large|small|long|much)|took|latency|slow|limit|budget|threshold|regress\w*)\b)'
+    - ' [<>]=? |[<>]=? ?\(?-?\d|(?i:\b(?:(?:greater|less|more|fewer|higher|lower|slower|larger|smaller) than|exceed\w*|above|below|at (?:least|most)|too (?:low|high|slow|many|few|large|small|long|much)|latency|slow|limit|budget|threshold|regress\w*)\b)'
   equality:
     - '[=!]=|(?i:\b(?:expected|received|actual|equal\w*|got|want|left|right|which is|match\w*|mismatch\w*)\b)'
   # Such numbers are names, so 404 is not near 503.
