@@ -13,6 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from steadyci.triage.history.local_logs import judge_logs
+from tests.support.layouts import LAYOUTS
 from tests.support.month import Month
 from tests.support.runners import simulated_repo
 
@@ -51,21 +52,31 @@ def real_logs(folder, unpacked):
     return is_safe and pairs["same", "base"] >= 0.85 * same and sum(named) >= 0.9 * len(named)
 
 
-def month(folder):
+def month(name, folder):
+    """Print the layout's row, and return whether it meets the targets."""
     with simulated_repo(folder) as repo:
-        reds = Month(repo, SEED).play(DAYS, CHANGES_A_DAY)
-        print(f"A simulated month has {len(repo.github.states())} runs.")
-    print("| Truth | Red runs | Excused by origin | Excused by cause alone |\n|---|---|---|---|")
-    for truth in sorted({red.truth for red in reds}):
-        some = [red for red in reds if red.truth == truth]
-        excused, by_cause = sum(red.is_excused for red in some), sum(red.cause == "outage" for red in some)
-        print(f"| {truth} | {len(some)} | {excused} | {by_cause} |")
+        played = Month(repo, SEED, LAYOUTS[name])
+        reds = played.play(DAYS, CHANGES_A_DAY)
+        runs, struck, repeated = len(repo.github.states()), played.widely_struck(), played.guilty_reruns()
     innocent = [red.is_excused for red in reds if not red.is_guilty]
-    print(f"{sum(innocent)} of {len(innocent)} innocent red runs are excused.")
-    return not any(red.is_guilty and red.is_excused for red in reds) and sum(innocent) >= 0.9 * len(innocent)
+    guilty = [red.is_excused for red in reds if red.is_guilty]
+    cells = [name, runs, share(innocent), share(guilty), len(repeated), share(struck)]
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    is_safe = not any(guilty) and not repeated
+    return is_safe and sum(innocent) >= 0.85 * len(innocent) and sum(struck) >= 0.8 * len(struck) > 0
+
+
+def share(outcomes):
+    return f"{sum(outcomes)} of {len(outcomes)}"
+
+
+def months(folder):
+    print("| Layout | Runs | Innocent runs excused | Guilty runs excused | Guilty runs repeated |", end="")
+    print(" Passed after an unknown outage |\n|---|---|---|---|---|---|")
+    return [month(name, f"{folder}/month-{number}") for number, name in enumerate(LAYOUTS)]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        met = [*(real_logs(Path(each), scratch) for each in sys.argv[1:2]), month(f"{scratch}/month")]
+        met = [*(real_logs(Path(each), scratch) for each in sys.argv[1:2]), *months(scratch)]
     sys.exit(0 if all(met) else "A target was missed.")

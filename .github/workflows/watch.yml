@@ -86,7 +86,7 @@ jobs:
           exit 1
       - &get-history
         name: Get the history
-        if: inputs.rerun-flaky || github.job == 'explain'
+        if: inputs.rerun-flaky || inputs.explain
         continue-on-error: true # A history that is lost costs only requests.
         uses: ./.steadyci/.github/history
       - name: Rescue

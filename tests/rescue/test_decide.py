@@ -25,6 +25,7 @@ from steadyci.rescue.model import (
     Send,
     Store,
 )
+from steadyci.rescue.recovery import trials
 from steadyci.rescue.state import (
     CANCEL_PLANNED,
     CANCELLED,
@@ -36,7 +37,7 @@ from steadyci.rescue.state import (
     RunEntry,
     job_key,
 )
-from steadyci.triage.classify.failed_job import FailedJob
+from steadyci.triage.classify.failed_job import FailedJob, Failure
 
 NOW = 100_000.0
 SETTINGS = RescueSettings(
@@ -129,6 +130,24 @@ def second_death(earlier=None, told=None):
     annotations = {1: SAYS_DIED, **({9: told} if told else {})}
     jobs = [BROKEN._replace(attempt=2)]
     return ended(FAILED._replace(attempt=2), jobs=jobs, annotations=annotations, earlier_jobs=earlier)
+
+
+UNEXPLAINED = FailedJob("change", "unknown", failures=[Failure("error", "key")])
+SYMPTOMS = [trials.symptom(UNEXPLAINED)]
+NO_RULE = {"jobs": [BROKEN], "annotations": SAYS_BROKEN, "logs": {1: UNEXPLAINED}}
+SHARED = Outage(Dependency.EXTERNAL, {"inferred": True, "service": "shared"})
+ALONE = entry(LEFT, why="real-failure", notes=['Job "test".'], symptoms=SYMPTOMS)
+STRUCK = entry(WAITING, NOW - 60, symptoms=SYMPTOMS, shared=True)
+TRIED = {3: entry(RERUN, symptoms=SYMPTOMS, shared=True, trial=3)}
+FOLLOWS = replace(STRUCK, trial=3)
+
+
+def shared(**fields):
+    return seen(Occasion.STORED, stored_outages=[SHARED], probes=[], **fields)
+
+
+def after_trial(conclusion, **fields):
+    return shared(trials={3: FAILED._replace(id=3, conclusion=conclusion)}, **fields)
 
 
 FIRST_DEATH = Store(
@@ -495,6 +514,48 @@ TABLE = {
         Send("rerun", STOPPED, MOVED),
     ),
     "a person cancelled it while it ran": (PLANNED, stored(**OVER, jobs=[INTERRUPTED]), left("cancelled")),
+    # Other changes may have the same failure.
+    "no rule or test explains it": (entry(READING), ended(**NO_RULE), Read("shared", BROKEN), TRIAGE),
+    "no other change has it": (entry(READING), ended(**NO_RULE, shared={1: ""}), Store(ALONE), TRIAGE),
+    "others have it": (
+        entry(READING),
+        ended(**NO_RULE, shared={1: "others."}),
+        Store(
+            replace(STRUCK, state=READING, at=NOW, jobs_read=1, jobs=TEST, notes=['Job "test": others.']),
+            again=True,
+            outages=[SHARED],
+        ),
+        TRIAGE,
+    ),
+    "others have had it since": (
+        replace(ALONE, at=NOW - 90),
+        ended(entries={3: STRUCK}),
+        Store(entry(READING, NOW - 60), again=True),
+    ),
+    "it waits already": (STRUCK, ended(entries={3: STRUCK}), Keep()),
+    "it was judged after them": (ALONE, ended(entries={3: STRUCK}), Keep()),
+    "a later pass is looked for": (STRUCK, shared(), Read("passes")),
+    "no timer stands in for one": (
+        replace(STRUCK, at=NOW - 8000),
+        shared(passed_in=0),
+        Keep(RunOutcome("waiting", "shared", "The same jobs have not passed in a later run yet.")),
+    ),
+    "after one it is the trial": (STRUCK, shared(passed_in=9), Store(replace(STRUCK, trial=7), again=True)),
+    "the trial goes on": (replace(STRUCK, trial=7), shared(passed_in=9), Read("current")),
+    "another run is the trial": (STRUCK, shared(entries=TRIED), Store(FOLLOWS, again=True)),
+    "that run is looked up": (FOLLOWS, shared(), Read("trial")),
+    "it has passed": (FOLLOWS, after_trial("success"), Read("current")),
+    "its failure is not judged yet": (
+        FOLLOWS,
+        after_trial("failure", entries=TRIED),
+        Keep(RunOutcome("waiting", "shared", "Run 3 had the same failure, and is repeated first.")),
+    ),
+    "it failed in the same way": (
+        FOLLOWS,
+        after_trial("failure", entries={3: ALONE}),
+        Store(replace(FOLLOWS, state=LEFT, at=NOW, why="trial-failed")),
+    ),
+    "it was cancelled": (FOLLOWS, after_trial("cancelled", entries=TRIED), Read("passes")),
     # We have re-run it, or are done with it.
     "an old re-run is looked up": (entry(RERUN), stored(), Read("listed")),
     "it still runs": (entry(RERUN), stored(listed=LIVE._replace(attempt=2)), Keep()),
@@ -521,6 +582,7 @@ STAYS = {
     "a run waits": (entry(WAITING, NOW - 8000), True),
     "a fork's run has just failed": (entry(WAITING, fork=True), True),
     "a fork's run has waited an hour": (entry(WAITING, NOW - 3600, fork=True), False),
+    "a shared failure waits for a pass": (entry(WAITING, shared=True), False),
     "a run is being cancelled": (entry(CANCELLED), True),
     "a re-run is under way": (entry(RERUN), True),
     "the last attempt is under way": (entry(RERUN, attempt=2), False),

@@ -163,8 +163,7 @@ class GitHub(World):
         return [seen.route for seen in self.requests if seen.method != "GET"]
 
     def pull_comments(self, run_id):
-        run = self.runs[run_id]
-        return self._issue(str(self.pull_number(run.head_repository, run.branch))).comments
+        return self._issue(str(self.pull_of(run_id))).comments
 
     def add_pull_comment(self, run_id, body, author):
         self.pull_comments(run_id).append(Comment(next(self._ids), self.clock.now(), author, body))
@@ -444,7 +443,10 @@ class GitHub(World):
     def on_compare(self, request, basehead):
         if (head := basehead.partition("...")[2]) not in self.merge_bases:
             raise Refusal(404, "Not Found")
-        return Response(200, shapes.comparison(self.merge_bases[head]))
+        fork_point = self.merge_bases[head]
+        commits = self.commits.get(head, [] if fork_point == head else [head])
+        shown = commits[: int(request.query.get("per_page", 250))]
+        return Response(200, shapes.comparison(fork_point, shown, len(commits), self.commit_times))
 
     def on_permission(self, request, login):
         role = self.roles.get(login, "read")

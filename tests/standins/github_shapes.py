@@ -92,6 +92,7 @@ def run(run, world):
         "head_branch": run.branch,
         "head_sha": run.sha,
         "head_commit": None,
+        "actor": user(run.actor),
         "created_at": stamp(run.created),
         "run_started_at": stamp(run.started),
         "updated_at": stamp(run.updated),
@@ -171,7 +172,7 @@ def job(job):
         "workflow_name": job.run.workflow,
         "head_branch": job.run.branch,
         "head_sha": job.run.sha,
-        "name": job.spec.name,
+        "name": job.spec.shown_as or job.spec.name,
         "status": job.status,
         "conclusion": job.conclusion,
         "labels": job.labels,
@@ -264,7 +265,7 @@ def pull(number, head_repository, branch, details):
         "labels": [],
         "auto_merge": None,
         "author_association": "CONTRIBUTOR",
-        "user": user("author"),
+        "user": user(details.author),
         "head": side(head_repository, branch, details.sha),
         "base": side(REPOSITORY, details.base, "0" * 40),
     }
@@ -296,22 +297,29 @@ def branch(name):
     return {"name": name, "commit": {"sha": "0" * 40, "url": API}, "protected": True}
 
 
-def comparison(merge_base):
-    inner = {"url": API, "author": None, "committer": None, "message": "", "comment_count": 0}
-    commit = {
-        **links(f"{API}/commits/{merge_base}", "html comments"),
-        "sha": merge_base,
+def commit(sha, time):
+    person = None if time is None else {"name": "A", "email": "a@example.com", "date": stamp(time)}
+    inner = {"url": API, "author": None, "committer": person, "message": "", "comment_count": 0}
+    return {
+        **links(f"{API}/commits/{sha}", "html comments"),
+        "sha": sha,
         "node_id": "N",
-        "commit": {**inner, "tree": {"sha": merge_base, "url": API}},
+        "commit": {**inner, "tree": {"sha": sha, "url": API}},
         "author": user("author"),
         "committer": user("author"),
         "parents": [],
     }
+
+
+def comparison(merge_base, commits, total, times):
+    fork_point = commit(merge_base, times.get(merge_base))
     return {
         **links(f"{API}/compare", "html permalink diff patch"),
-        **dict.fromkeys(("ahead_by", "behind_by", "total_commits"), 1),
-        "base_commit": commit,
-        "merge_base_commit": commit,
+        "ahead_by": total,
+        "behind_by": 1,
+        "total_commits": total,
+        "base_commit": fork_point,
+        "merge_base_commit": fork_point,
         "status": "diverged",
-        "commits": [],
+        "commits": [commit(sha, times.get(sha)) for sha in commits],
     }

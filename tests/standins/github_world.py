@@ -56,6 +56,8 @@ class Spec:
     held_by: str = ""
     passing_log: str | None = None
     runner: str = ""  # The name of the runner that takes it, if that one outlives its job.
+    then: "Spec | None" = None  # It stands for the job once its `attempts` are over.
+    shown_as: str = ""  # Its `name:` on GitHub, which other jobs may share. Tests know it by `name`.
 
 
 @dataclass(eq=False)
@@ -109,6 +111,7 @@ class Run:
     cancelled: bool = False
     jobs: dict = field(default_factory=dict)
     title: str | None = None  # Its `run-name`.
+    actor: str = "author"
 
 
 @dataclass
@@ -134,6 +137,7 @@ class Pull:
     closed: float | None = None
     merged: float | None = None
     merge_sha: str | None = None
+    author: str = "author"
 
 
 class Act(NamedTuple):
@@ -170,6 +174,8 @@ class World:
         self.pull_details = {}  # Each has the same key as in `pulls`.
         self.protected = []  # These are the names of the protected branches.
         self.merge_bases = {}  # Each commit left the default branch at another.
+        self.commits = {}  # Each commit holds these, itself included, that the default branch lacks.
+        self.commit_times = {}
         self.acts = []
         self._notices = []
         self._unrouted = set()
@@ -198,6 +204,7 @@ class World:
         id=None,
         title=None,
         base="main",
+        author="author",
     ):
         """Start a run now, on a branch of its own unless told, and return its id. No specs make a ghost."""
         self.catch_up()
@@ -205,15 +212,31 @@ class World:
         head = f"{fork}/caller" if fork else REPOSITORY
         where = (workflow, event, branch or f"change-{id}", sha or f"{id:040x}", head)
         run = self.runs[id] = Run(id, *where, list(specs), self.now, self.now, self.now, shows)
-        run.title = title
+        run.title, run.actor = title, author
         self.declare(workflow)
         if event == "pull_request":
-            self.pulls[head, run.branch] = True
-            new = Pull(run.sha, base, title or run.branch, self.now)
-            self.pull_details.setdefault((head, run.branch), new).sha = run.sha
+            self.open_pull(run.branch, run.sha, fork=fork, title=title, base=base, author=author)
         self._tell("requested", run)
         self._progress(run)
         return id
+
+    def open_pull(self, branch, sha, *, fork=None, title=None, base="main", author="author"):
+        """Open a pull request or move its head, with no run. Returns its number."""
+        head = f"{fork}/caller" if fork else REPOSITORY
+        self.pulls[head, branch] = True
+        new = Pull(sha, base, title or branch, self.clock.now(), author=author)
+        self.pull_details.setdefault((head, branch), new).sha = sha
+        return self.pull_number(head, branch)
+
+    def note_commit(self, sha):
+        self.commit_times[sha] = self.clock.now()
+
+    def note_branch(self, sha, left_at, holds=()):
+        """The commit left the default branch at another, and holds these unmerged ones too."""
+        self.merge_bases[sha], self.commits[sha] = left_at, [*holds, sha]
+
+    def author_of(self, run_id):
+        return self.pull_details[self.source_of(run_id)].author
 
     def declare(self, workflow):
         """The workflow's file exists, whether or not it has run."""
@@ -315,14 +338,22 @@ class World:
         return FIRST_PULL + list(self.pulls).index((head, branch))
 
     def close_pull(self, run_id, merged_as=None):
-        run = self.runs[run_id]
-        self.pulls[run.head_repository, run.branch] = False
-        if pull := self.pull_details.get((run.head_repository, run.branch)):
+        source = self.source_of(run_id)
+        self.pulls[source] = False
+        if pull := self.pull_details.get(source):
             pull.closed, pull.merge_sha = self.clock.now(), merged_as
             pull.merged = pull.closed if merged_as else None
 
     def pull_of(self, run_id):
-        return self.pull_number(self.runs[run_id].head_repository, self.runs[run_id].branch)
+        return self.pull_number(*self.source_of(run_id))
+
+    def source_of(self, run_id):
+        """The repository and the branch of the run's pull request, which a copied branch tests from afar."""
+        run = self.runs[run_id]
+        own = run.head_repository, run.branch
+        if own in self.pulls:
+            return own
+        return next((source for source, pull in self.pull_details.items() if pull.sha == run.sha), own)
 
     def delete_run(self, run_id):
         del self.runs[run_id]
@@ -334,7 +365,7 @@ class World:
         told = ("labels", "status", "conclusion", "created", "started", "ended")
         jobs = {name: {key: getattr(job, key) for key in told} for name, job in run.jobs.items()}
         told = ("id", "workflow", "attempt", "status", "conclusion", "created", "started", "updated")
-        told += ("event", "branch")
+        told += ("event", "branch", "sha")
         return {**{key: getattr(run, key) for key in told}, "jobs": jobs}
 
     def states(self, workflow=None):
@@ -418,6 +449,8 @@ class World:
             fleet.queue.appendleft(job)
             self._dispatch(fleet)
             return
+        if job.spec.then and job.attempt > job.spec.attempts:
+            job.spec = job.spec.then
         job.status, job.started, spec = "in_progress", self.now, job.spec
         if spec.seconds is not None:
             result = (spec.conclusion, spec.annotations) if job.attempt <= spec.attempts else ("success", ())

@@ -6,6 +6,9 @@ from tests.standins.github_world import Spec
 from tests.support.logs import step_log
 from tests.support.runners import MINUTE, exited
 
+# A mirror served an error page, which was saved as the archive. No rule can call that an outage.
+BAD_ARCHIVE = ("gzip: stdin: not in gzip format", "tar: Error is not recoverable: exiting now")
+
 
 def pytest_log(*failures, image="1.0"):
     """A failure is a test's name, which may have ` - ` and its error after it."""

@@ -55,7 +55,8 @@ BUDGET = Input(
 TRIAGE = Input(
     "triage",
     parse.boolean,
-    "Also re-run, at most twice, when the logs show an outage or a runner was lost.",
+    "Also re-run, at most twice, when the logs show an outage, a runner was lost, or unrelated changes share "
+    "a failure that holds no failed test, compiler or lint error.",
     default="false",
 )
 RULES = Input(
@@ -110,7 +111,7 @@ def run(ctx: Context) -> str:
         github=github.access(ctx),
         rules=ctx[RULES],
         stay=ctx[STAY],
-        history=ctx[HISTORY] if ctx[RERUN_FLAKY] else "",
+        history=ctx[HISTORY] if ctx[RERUN_FLAKY] or ctx[TRIAGE] else "",
     )
     return scan.run(settings, ctx.runtime)
 

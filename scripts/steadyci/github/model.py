@@ -35,6 +35,7 @@ class Run(NamedTuple):
     title: str = ""  # This is its `run-name`, or what GitHub shows without one.
     name: str = ""
     pull: int = 0  # GitHub names its open pull request, but never a fork's.
+    actor: str = ""  # This user started its first attempt.
 
     @property
     def finished(self) -> bool:
@@ -72,6 +73,7 @@ def parse_run(row: Any) -> Run:
         str(row.get("display_title") or ""),
         str(row.get("name") or ""),
         pulls[0] if pulls else 0,
+        str((row.get("actor") or {}).get("login", "")),
     )
 
 
@@ -82,13 +84,15 @@ class JobStep(NamedTuple):
     conclusion: str
     started: float | None
     ended: float | None
+    number: int = 0  # The job's page knows the step by this.
 
 
 def _parse_step(row: Any) -> JobStep:
     started, ended = (
         parse_timestamp(row[key]) if row.get(key) else None for key in ("started_at", "completed_at")
     )
-    return JobStep(str(row.get("name") or ""), str(row["conclusion"] or ""), started, ended)
+    number = int(row.get("number") or 0)
+    return JobStep(str(row.get("name") or ""), str(row["conclusion"] or ""), started, ended, number)
 
 
 class Job(NamedTuple):

@@ -18,7 +18,7 @@ from steadyci.rescue.model import REASONS
 from steadyci.rescue.state import LEFT, RERUN, WAITING, RunEntry
 
 _MOST_WORKFLOWS = 10
-_GAVE_UP = ("max-attempts", "max-inferred", "max-wait", "refused")
+_GAVE_UP = ("max-attempts", "max-inferred", "max-wait", "trial-failed", "refused")
 
 
 @dataclass
@@ -56,7 +56,7 @@ def update_all(executor: Executor) -> None:
 def render(board: Board, run_url: str) -> str:
     """`run_url` lacks only the run's id."""
     is_flaky = any(news.flaky for news in board.workflows.values())
-    parts = ["### Re-runs" if is_flaky else "### An outage failed a check"]
+    parts = ["### steadyci: Re-runs" if is_flaky else "### steadyci: An outage failed a check"]
     for workflow, news in board.workflows.items():
         link = inline(
             Link(f"{workflow}, attempt {news.attempt}", f"{run_url}{news.run}/attempts/{news.attempt}")
@@ -70,6 +70,8 @@ def _status(executor: Executor, run_id: int, entry: RunEntry) -> str:
         return f"It was started again at {_time(entry.at)}, as attempt {entry.attempt + 1}."
     if entry.state == LEFT:
         return f"It will not run again by itself. {REASONS.get(entry.why, '')}"
+    if entry.shared:
+        return "It will run again by itself once the same job has passed in a later run."
     finding = executor.findings.get(run_id)
     if finding and finding.why == "outage":
         return "It will run again by itself as soon as the service is back."

@@ -29,7 +29,9 @@ from steadyci.rescue.model import (
     Send,
     Store,
 )
+from steadyci.rescue.recovery import trials
 from steadyci.rescue.recovery.readiness import Readiness, readiness
+from steadyci.rescue.recovery.trials import TrialResult
 from steadyci.rescue.state import (
     CANCEL_PLANNED,
     CANCELLED,
@@ -58,6 +60,7 @@ _MOST_NOTES = 5
 _MOVED = RunOutcome("rerun", "stalled", "It was stuck on a stalled label, and picks a route anew.")
 _LOST_WITH_FLEET = Outage(Dependency.EXTERNAL, {"inferred": True, "service": "fleet"})
 _FLAKY = Outage(Dependency.EXTERNAL, {"inferred": True, "service": "flaky"})
+_SHARED = Outage(Dependency.EXTERNAL, {"inferred": True, "service": "shared"})
 
 
 def decide(entry: RunEntry | None, seen: Observation, settings: RescueSettings) -> Action:
@@ -66,12 +69,9 @@ def decide(entry: RunEntry | None, seen: Observation, settings: RescueSettings) 
         new = action.entry
         # What is known of an outage stays with the attempt, for the report and the pull request's comment.
         if new.attempt == entry.attempt and new.state in (RERUN, LEFT) and new.why != _REAL:
-            return replace(
-                action,
-                entry=replace(
-                    new, notes=new.notes or entry.notes, commented=entry.commented, flaky=entry.flaky
-                ),
-            )
+            new = replace(new, notes=new.notes or entry.notes, commented=entry.commented, flaky=entry.flaky)
+            new = replace(new, symptoms=entry.symptoms, shared=entry.shared, trial=entry.trial)
+            return replace(action, entry=new)
     return action
 
 
@@ -123,9 +123,7 @@ def _for_stored(entry: RunEntry, seen: Observation, settings: RescueSettings) ->
 
 
 def _for_ended(entry: RunEntry | None, run: Run, seen: Observation, settings: RescueSettings) -> Action:
-    # A fleet is found sick only after several losses, and the first of them were judged before that.
-    excused = entry and entry.state == LEFT and _was_sick(entry.lost_on, run.updated, seen)
-    if entry and entry.state not in (CLEAR, READING) and not excused:
+    if entry and entry.state not in (CLEAR, READING) and not _was_left_too_early(entry, run, seen):
         return Keep()
     if run.conclusion not in _RED:
         return Keep()
@@ -155,6 +153,13 @@ def _for_ended(entry: RunEntry | None, run: Run, seen: Observation, settings: Re
     return _unless_still_failed(entry, seen, settings) or Store(replace(entry, state=WAITING, jobs_read=0))
 
 
+def _was_left_too_early(entry: RunEntry, run: Run, seen: Observation) -> bool:
+    """A sick fleet and a shared failure show only after several runs, and the first were judged before."""
+    if entry.state != LEFT:
+        return False
+    return _was_sick(entry.lost_on, run.updated, seen) or trials.is_shared_since(entry, run, seen.entries)
+
+
 def _judge_job(entry: RunEntry, run: Run, job: Job, seen: Observation, settings: RescueSettings) -> Action:
     """Progress is stored after each job, because a run can have more failed jobs than a scan has requests."""
     told = seen.annotations.get(job.id)
@@ -164,8 +169,9 @@ def _judge_job(entry: RunEntry, run: Run, job: Job, seen: Observation, settings:
     if not isinstance(outages, list):
         return outages
     notes, flaky = list(entry.notes), seen.flaky.get(job.id, "")
-    if flaky and len(notes) < _MOST_NOTES:
-        notes.append(f"{failures.name_job(job)}: {flaky}")
+    shared = seen.shared.get(job.id, "")
+    if (flaky or shared) and len(notes) < _MOST_NOTES:
+        notes.append(f"{failures.name_job(job)}: {flaky or shared}")
     elif outages and len(notes) < _MOST_NOTES and (settings.comment or failures.is_inferred(outages)):
         notes.append(failures.describe_outage(job, outages, seen.annotations[job.id], seen.logs.get(job.id)))
     lost_on = job.queue if _LOST_WITH_FLEET in outages else entry.lost_on
@@ -178,6 +184,9 @@ def _judge_job(entry: RunEntry, run: Run, job: Job, seen: Observation, settings:
         jobs=jobs,
         flaky=entry.flaky or bool(flaky),
     )
+    if shared:
+        symptoms = sorted({*entry.symptoms, trials.symptom(seen.logs[job.id])})
+        judged = replace(judged, symptoms=symptoms[:_MOST_NOTES], shared=True)
     return Store(judged, again=True, outages=outages)
 
 
@@ -194,6 +203,11 @@ def _for_waiting(entry: RunEntry, seen: Observation, settings: RescueSettings) -
             state = Readiness(True, "recovered", f"The same jobs have passed since, in run {seen.passed_in}.")
     if not state.ready:
         return Keep(RunOutcome("waiting", state.why, state.reason))
+    if entry.shared:
+        after_trial = _after_trial(entry, seen)
+        if not isinstance(after_trial, Readiness):
+            return after_trial
+        state = after_trial
     if seen.batch_full and not settings.dry_run:
         return Pause()
     if action := _unless_still_failed(entry, seen, settings):
@@ -202,6 +216,32 @@ def _for_waiting(entry: RunEntry, seen: Observation, settings: RescueSettings) -
     finding = RunOutcome("rerun", state.why, state.reason)
     whole = settings.whole_run or entry.lost_on  # Only a whole re-run picks a route anew.
     return Send("rerun" if whole else "rerun-failed-jobs", seen.current, finding)
+
+
+def _after_trial(entry: RunEntry, seen: Observation) -> Action | Readiness:
+    """A shared failure may be no outage at all, so no timer repeats it, and only one run goes first."""
+    if entry.trial not in (0, seen.run_id):
+        if entry.trial not in seen.trials:
+            return Read("trial")
+        match trials.result(entry, seen.trials[entry.trial], seen.entries):
+            case TrialResult.PASSED:
+                return Readiness(
+                    True, "recovered", f"Run {entry.trial} had the same failure, and has passed."
+                )
+            case TrialResult.PENDING:
+                reason = f"Run {entry.trial} had the same failure, and is repeated first."
+                return Keep(RunOutcome("waiting", "shared", reason))
+            case TrialResult.FAILED:
+                return Store(RunEntry(entry.workflow, entry.attempt, LEFT, seen.now, "trial-failed"))
+    if (begun := trials.newest(entry, seen.entries)) not in (0, entry.trial):
+        return Store(replace(entry, trial=begun), again=True)
+    if seen.passed_in is None:
+        return Read("passes")
+    if not seen.passed_in:
+        return Keep(RunOutcome("waiting", "shared", "The same jobs have not passed in a later run yet."))
+    if entry.trial != seen.run_id:
+        return Store(replace(entry, trial=seen.run_id), again=True)
+    return Readiness(True, "recovered", f"The same jobs have passed since, in run {seen.passed_in}.")
 
 
 def _give_up_waiting(entry: RunEntry, seen: Observation) -> Store:
@@ -222,6 +262,9 @@ def _readiness(entry: RunEntry, seen: Observation, settings: RescueSettings) -> 
 
     outages = [outage for outage in seen.stored_outages if not (entry.lost_on and outage == _LOST_WITH_FLEET)]
     outages = [outage for outage in outages if not (entry.flaky and outage == _FLAKY)]
+    outages = [outage for outage in outages if not (entry.shared and outage == _SHARED)]
+    if entry.shared and not outages:
+        return Readiness(True, "shared", "Only its trial can hold it back.")
     if entry.flaky and not outages:
         return Readiness(True, "flaky", "It failed only in ways that are known to be flaky.")
     if entry.lost_on and not outages:
@@ -410,8 +453,15 @@ def _outages_of(job: Job, run: Run, seen: Observation, settings: RescueSettings)
         if job.id not in seen.flaky:
             return Read("flaky", job)
         found = [_FLAKY] if seen.flaky[job.id] else None
+    symptom = trials.symptom(log) if seen.occasion is Occasion.ENDED and job.conclusion == "failure" else ""
+    if found is None and symptom:
+        if job.id not in seen.shared:
+            return Read("shared", job)
+        found = [_SHARED] if seen.shared[job.id] else None
     if found is None:
         left = _leave_for(run, seen, _REAL, failures.describe_failure(job, told, log))
+        if symptom:
+            left = replace(left, entry=replace(left.entry, symptoms=[symptom]))
         return _noting_loss(left, job) if lost else left
     own_loss = found and not with_fleet and failures.lost_its_machine(told)
     if own_loss and (action := _unless_first_loss(job, run, seen)):

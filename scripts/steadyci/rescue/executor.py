@@ -7,9 +7,9 @@ from typing import Any
 from steadyci.core.errors import Unavailable
 from steadyci.github.api import GitHubApi
 from steadyci.github.budget import OutOfBudget
+from steadyci.github.model import Run
 from steadyci.github.runs import RunErrors, Runs
 from steadyci.rescue.decide import decide
-from steadyci.rescue.flaky import FlakyJobs
 from steadyci.rescue.logs import JobLogs
 from steadyci.rescue.model import (
     Action,
@@ -25,6 +25,7 @@ from steadyci.rescue.model import (
     Send,
     Store,
 )
+from steadyci.rescue.other_runs import OtherRuns
 from steadyci.rescue.recovery.passes import Passes
 from steadyci.rescue.recovery.probes import Probes
 from steadyci.rescue.recovery.readiness import worth_probing
@@ -46,7 +47,7 @@ class Executor:
         warn: Callable[[str], None],
         probes: Probes,
         logs: JobLogs,
-        flaky: FlakyJobs,
+        other_runs: OtherRuns,
     ) -> None:
         self.api = api
         self.store = store
@@ -60,7 +61,8 @@ class Executor:
         self.findings: dict[int, RunOutcome] = {}
         self.sick_queues: dict[str, float] = {}
         self.full_queues: dict[str, float] = {}
-        self._flaky = flaky
+        self._other_runs = other_runs
+        self._trials: dict[int, Run | None] = {}
         self._passes = Passes(self.runs)
         self._in_batch = 0
 
@@ -68,6 +70,10 @@ class Executor:
     def scopes(self) -> Sequence[str]:
         """Return the lists to ask for: one for each workflow, or the repository's when there are many."""
         return self.settings.workflows if len(self.settings.workflows) <= _MOST_LISTS else [""]
+
+    def newest(self, workflow: str) -> list[Run]:
+        """Return the newest runs in the list that holds the workflow's."""
+        return self.relevance.newest(workflow if all(self.scopes) else "")
 
     def entries(self, *states: str) -> Iterator[tuple[int, RunEntry]]:
         """Yield the entries that are ours to act on: the oldest first, and forks' last."""
@@ -84,7 +90,7 @@ class Executor:
         Return the last action, and all that was observed.
         """
         known = {"sick_queues": self.sick_queues, "full_queues": self.full_queues, **known}
-        seen = Observation(run_id, occasion, self.api.clock.now(), 0, **known)
+        seen = Observation(run_id, occasion, self.api.clock.now(), 0, entries=self.store.entries, **known)
         while True:
             entry = self.store.entries.get(run_id)
             seen = replace(
@@ -144,12 +150,21 @@ class Executor:
             case "flaky":
                 assert action.job
                 assert seen.listed
-                evidence = self._flaky.evidence(seen.listed, action.job)
+                evidence = self._other_runs.flaky(seen.listed, action.job)
                 return replace(seen, flaky={**seen.flaky, action.job.id: evidence})
+            case "shared":
+                assert action.job
+                assert seen.listed
+                evidence = self._other_runs.shared(seen.listed, action.job, self.newest(seen.listed.workflow))
+                return replace(seen, shared={**seen.shared, action.job.id: evidence})
+            case "trial":
+                trial = self.store.entries[seen.run_id].trial
+                if trial not in self._trials:
+                    self._trials[trial] = self.api.run(trial)
+                return replace(seen, trials=self._trials)
             case "passes":
                 entry = self.store.entries[seen.run_id]
-                newest = self.relevance.newest(entry.workflow if all(self.scopes) else "")
-                return replace(seen, passed_in=self._passes.find(entry, newest))
+                return replace(seen, passed_in=self._passes.find(entry, self.newest(entry.workflow)))
             case "probes":
                 asked = worth_probing(seen.stored_outages)
                 return replace(seen, probes=[(outage, self.probes.answers(outage)) for outage in asked])

@@ -24,20 +24,35 @@ class FailedRuns:
         self._clock = executor.api.clock
         self._visited: set[int] = set()
         self._newly_cancelled: list[Run] = []
+        self._failed: list[Run] = []
 
     def release(self) -> None:
         """Re-run the waiting runs whose outage is over, a batch at a time."""
-        for run_id, _ in self._executor.entries(WAITING):
-            if run_id not in self._visited:
+        for run_id, entry in self._executor.entries(WAITING):
+            if run_id not in self._visited and not entry.shared:
                 self._visited.add(run_id)
-                with self._executor.errors.tolerated(run_id):
-                    self._executor.advance(run_id, Occasion.STORED)
+                self._advance(run_id)
+
+    def release_shared(self) -> None:
+        """Of the runs that a shared failure struck, the oldest goes first. So all must have been judged."""
+        self._consider([run for run in self._failed if self._has_symptoms(run)])
+        for run_id in sorted(run_id for run_id, entry in self._executor.entries(WAITING) if entry.shared):
+            self._advance(run_id)
+
+    def _has_symptoms(self, run: Run) -> bool:
+        entry = self._executor.store.entry(run)
+        return bool(entry and entry.symptoms)
+
+    def _advance(self, run_id: int) -> None:
+        with self._executor.errors.tolerated(run_id):
+            self._executor.advance(run_id, Occasion.STORED)
 
     def find(self, *, follows_reruns: bool) -> None:
         """A lost runner can end a run as cancelled. That is rare, so cancels get the requests left over."""
         self._find_failed()
         if follows_reruns:
             self.follow_reruns()
+        self.release_shared()
         with suppress(OutOfBudget):
             self._find_cancelled()
 
@@ -54,6 +69,7 @@ class FailedRuns:
                 runs += self._not_yet_listed(runs)
             self._executor.relevance.remember(runs)
             recent = [run for run in runs if run.updated >= since]
+            self._failed += recent
             self._consider(sorted(recent, key=_urgency))
             cut = {scope: page.rows[-1] for scope, page in pages.items() if page.next and page.rows}
             unread = [scope for scope, last in cut.items() if last.created >= since and number < _MOST_PAGES]
@@ -69,7 +85,7 @@ class FailedRuns:
             if run_id not in self._executor.findings and is_worth_staying_for(
                 entry, self._clock.now(), self._settings
             ):
-                newest = self._executor.relevance.newest(entry.workflow if all(self._executor.scopes) else "")
+                newest = self._executor.newest(entry.workflow)
                 self._follow(run_id, next((run for run in newest if run.id == run_id), None))
 
     def _find_cancelled(self) -> None:

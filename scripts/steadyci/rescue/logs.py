@@ -17,6 +17,7 @@ from steadyci.triage.classify import rules, rules_file
 from steadyci.triage.classify.classifier import Classifier
 from steadyci.triage.classify.failed_job import NO_LOG, FailedJob
 from steadyci.triage.classify.jobs import judge_log, read_log
+from steadyci.triage.history.logs import with_failures
 
 
 class _Downloaded(NamedTuple):
@@ -54,7 +55,8 @@ class JobLogs:
     def judge(self, job: Job, annotations: Sequence[Annotation]) -> FailedJob:
         used = self.judging_rules()
         with self._tolerating(job):
-            return judge_log(self._read(job, used), used, lambda: annotations, self._report.redact)
+            log, redact = self._read(job, used), self._report.redact
+            return with_failures(judge_log(log, used, lambda: annotations, redact), log, redact)
         return NO_LOG
 
     def _read(self, job: Job, used: rules.LogRules) -> Classifier | None:

@@ -20,6 +20,7 @@ REASONS = {
     "max-inferred": "Its outage is only inferred from a log, which earns no attempt after the third.",
     "merge-queue": "It has left the merge queue, and no re-run puts it back. Queue its pull request again.",
     "max-wait": "Its outage outlasted max-wait. Re-run it by hand.",
+    "trial-failed": "Another run with the same failure was repeated first, and failed again.",
     "refused": "GitHub refuses to re-run it.",
     "not-listed": "Its workflow is not among the input workflows.",
     "not-failed": "It has not failed, and is not stuck on a stalled label.",
@@ -73,6 +74,8 @@ class Read:
         "log",
         "allowed-errors",
         "flaky",
+        "shared",
+        "trial",
         "probes",
         "passes",
     ]
@@ -161,3 +164,6 @@ class Observation:
     passed_in: int | None = None  # The failed jobs have since passed in this run. It is 0 if they have not.
     # A job that a flaky failure earns a re-run has the evidence here, and any other an empty text.
     flaky: Mapping[int, str] = field(default_factory=dict)
+    shared: Mapping[int, str] = field(default_factory=dict)  # This is the same for a shared failure.
+    entries: Mapping[int, RunEntry] = field(default_factory=dict)  # These are the stored entries of all runs.
+    trials: Mapping[int, Run | None] = field(default_factory=dict)  # One that was deleted is None.

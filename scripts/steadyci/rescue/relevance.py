@@ -6,7 +6,7 @@ from typing import NamedTuple
 from steadyci.core.errors import Refused
 from steadyci.github.api import Page
 from steadyci.github.model import Run
-from steadyci.github.pulls import CHANGE_EVENTS, PULL_EVENTS, Pulls
+from steadyci.github.pulls import CHANGE_EVENTS, PULL_EVENTS, Pulls, copied_number
 from steadyci.github.runs import Runs
 
 _FRESH_FOR = 10.0  # In this many seconds, a re-run by someone else cannot start and fail unseen.
@@ -67,6 +67,9 @@ class RunRelevance:
 
     def is_closed(self, run: Run) -> bool:
         """Return whether the run is a pull request's, and that is no longer open."""
+        if run.event == "push" and copied_number(run.branch):
+            pull = self._pulls.tested_by(run)
+            return bool(pull and pull.closed)
         return run.event in PULL_EVENTS and not self._pulls.open_number(run)
 
     def newest(self, workflow: str) -> list[Run]:

@@ -16,9 +16,9 @@ from steadyci.github.stay import Stay
 from steadyci.rescue import comments, staying
 from steadyci.rescue.executor import Executor
 from steadyci.rescue.failed_runs import FailedRuns
-from steadyci.rescue.flaky import FlakyJobs
 from steadyci.rescue.logs import JobLogs
 from steadyci.rescue.model import REASONS, RescueSettings, RunOutcome
+from steadyci.rescue.other_runs import OtherRuns
 from steadyci.rescue.recovery.probes import Probes
 from steadyci.rescue.recovery.rule_probes import RuleProbes
 from steadyci.rescue.state import CANCELLED, LEFT, READING, RERUN, RERUN_PENDING, STATES, WAITING, RunEntry
@@ -127,7 +127,7 @@ def _scan(
         )
 
     executor = Executor(
-        api, store, settings.rescue, report.warning, probes, logs, FlakyJobs(explainer, report.warning)
+        api, store, settings.rescue, report.warning, probes, logs, OtherRuns(explainer, report.warning)
     )
     # Whatever ends one part of the scan, what was done so far must still be reported and saved.
     problems = ErrorList(SteadyError)
@@ -190,6 +190,7 @@ def _look_at_runs(
         _look_at_one_run(executor, failed, stuck, run_id)
         if settings.stay:
             failed.follow_reruns()
+        failed.release_shared()
     else:
         with problems.collect(), executor.api.budget.holding(_FOR_NEW_FAILURES):
             stuck.move_all()

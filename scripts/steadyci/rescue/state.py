@@ -42,6 +42,9 @@ class RunEntry:
     lost_on: str = ""  # A job lost its runner on this label.
     jobs: list[str] = field(default_factory=list)  # Each job that met an outage has its `job_key` here.
     flaky: bool = False  # A job of it failed only in ways that are known to be flaky.
+    symptoms: list[str] = field(default_factory=list)  # Each marks a failure that no rule or test explains.
+    shared: bool = False  # Unrelated changes have all of these symptoms too.
+    trial: int = 0  # This run is repeated first, to show whether the shared failure is over.
 
 
 @dataclass

@@ -17,6 +17,8 @@ def is_worth_staying_for(entry: RunEntry, now: float, settings: RescueSettings) 
     """A re-run that can be repeated is followed at first, because its end may trigger no workflow."""
     if entry.state == RERUN:
         return entry.attempt + 1 < settings.max_attempts and now - entry.at < EARLY_FAILURE
+    if entry.state == WAITING and entry.shared:
+        return False  # It may be no outage at all. Its trial is followed like any other re-run.
     if entry.state in (READING, WAITING):
         return not entry.fork or now - entry.at < _FORK_STAY
     return entry.state in RERUN_PENDING

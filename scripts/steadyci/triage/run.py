@@ -95,6 +95,8 @@ def _from_github(
             commenter.comment_on_run()
         elif settings.comment:
             commenter.catch_up()
+        if subject.span and settings.history:
+            survey.prepare_bases()
         return subject, found
     finally:
         report.output(requests=budget.used)

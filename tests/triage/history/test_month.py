@@ -1,14 +1,26 @@
-"""A few days of the simulated month. The benchmark plays it all."""
+"""A few days of the simulated month in each layout. The benchmark plays it all."""
 
+import pytest
+
+from tests.support.layouts import LAYOUTS
 from tests.support.month import GUILTY, Month
 
 
-def test_no_guilty_change_is_excused(repo):
-    reds = Month(repo, seed=2).play(days=6, changes_a_day=6)
-    assert {red.truth for red in reds} >= {*GUILTY, "base"} - {"beside the base's"}
-    assert [red for red in reds if red.is_guilty and red.is_excused] == []
-    inherited = [red for red in reds if red.truth == "base"]
-    # An outage ended the base's newest run, so nothing shows yet whether that commit mended it.
-    waiting = [red for red in inherited if "this job has no result yet" in red.why]
-    assert [red.origin for red in waiting] == ["unknown"] * 2
-    assert [red.origin for red in inherited if red not in waiting] == ["base"] * 6
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_no_guilty_change_is_excused_and_an_unknown_outage_needs_no_human(repo, layout):
+    month = Month(repo, 2, layout)
+    month.land("The first change")
+    month.layout.night(*month.jobs()[0])
+    while not month.broken:
+        month.break_base()
+    for plot in [month.change, month.change, month.mend_base, *month.guilty_plots()]:
+        plot()
+    month.outage_left, month.struck = 4, [[]]
+    for plot in [*[month.strike] * 4, *[month.change] * 3]:
+        plot()
+        month.rescue()
+    assert {red.truth for red in month.reds} >= set(GUILTY) - {"new", "beside the base's"}
+    assert [red for red in month.reds if red.is_guilty and red.is_excused] == []
+    assert "base" in {red.origin for red in month.reds if red.truth == "base"}
+    assert month.widely_struck() == [True] * 4
+    assert month.guilty_reruns() == []

@@ -66,16 +66,14 @@ def test_a_run_that_did_not_need_the_job_leaves_its_last_result(project):
     [
         {"event": "workflow_dispatch"},
         {"event": "pull_request", "fork": "stranger"},
-        {"workflow": "other.yml"},
+        {"event": "workflow_dispatch", "workflow": "other.yml"},
     ],
 )
-def test_only_the_branchs_own_runs_of_the_workflow_are_its_base(project, options):
+def test_only_the_branchs_own_runs_are_its_base(project, options):
     project.push("test_a", **options)
     found = project.explain(project.run("test_a"))
-    assert (found["origin"], found["why"]) == (
-        "unknown",
-        "There is nothing to compare with, because ci.yml has no run on main.",
-    )
+    assert found["origin"] == "unknown"
+    assert found["why"].startswith("There is nothing to compare with, because ci.yml has no run on main or")
 
 
 @pytest.mark.parametrize("protected, origin", [(["lower"], "base"), ([], "change")])

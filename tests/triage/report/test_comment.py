@@ -5,7 +5,8 @@ import re
 import pytest
 
 from tests.standins.github import BOT
-from tests.standins.github_world import REPOSITORY
+from tests.standins.github_world import REPOSITORY, Spec, Step
+from tests.support import layouts
 from tests.support.logs import PIP_503, printing, step_log
 from tests.support.origins import job_with
 from tests.support.runners import HOUR, MINUTE, failing, unavailable
@@ -31,6 +32,63 @@ def test_one_comment_leads_with_what_to_fix_and_is_edited_when_a_run_passes(proj
     assert project.job("triage", run_id=project.run(branch="mine", fork=fork), comment=True).code == 0
     assert "every run passed" in comment_of(github, run_id) and "test" not in comment_of(github, run_id)
     assert github.writes() == ["comment", "edit_comment"]
+
+
+def test_it_says_whose_it_is_and_gives_each_reader_a_next_step(project, github):
+    project.push(job_with("test_old"), job_with(name="unit"))
+    run_id = project.run(job_with("test_old"), job_with("test_new", name="unit"))
+    project.explain(run_id, comment=True)
+    shown = re.sub("<details>.*?</details>", "", comment_of(github, run_id), flags=re.DOTALL)
+    assert shown.startswith("### steadyci: ")
+    assert re.search("Author: fix this.*Maintainers: fix the base", shown, re.DOTALL)
+
+
+def test_a_job_links_to_its_failing_line_as_its_step_counts_it(project, github):
+    """The page numbers a group's title and its lines, but not its end."""
+    printed = step_log(
+        "##[group]Collecting", "9 items", "##[endgroup]", "FAILED tests/a.py::test_a - OSError"
+    )
+    steps = Step("Install", "success", step_log("done", code=None)), Step("Test", "failure", printed)
+    run_id = project.run(Spec(conclusion="failure", steps=steps))
+    found = project.explain(run_id, comment=True, history="h.json")
+    assert f"({found['url']}#step:2:6)" in comment_of(github, run_id)
+    remembered = project.job("triage", pull_request=github.pull_of(run_id), history="h.json", terminal=True)
+    assert f"{found['url']}#step:2:6" in remembered.log
+
+
+@pytest.mark.parametrize("fork", [None, "someone"])
+def test_a_run_on_a_copied_branch_belongs_to_the_pull_request_whose_head_it_tests(project, job, github, fork):
+    ci = layouts.CopiedBranch(project)
+    ci.test_tip()
+    run_id = ci.propose("test_new", branch="mine", fork=fork)
+    # The pull request's own event starts only a bot, whose run passes.
+    project.run(branch="mine", fork=fork, sha=github.state(run_id)["sha"], workflow="label.yml")
+    project.explain(run_id, comment=True)
+    assert "1 failed job to fix" in comment_of(github, run_id)
+    assert "1 failed job to fix" in job("triage", pull_request=github.pull_of(run_id)).log
+
+
+def test_it_does_whatever_the_branch_is_called_and_only_for_that_commit(project, github):
+    number = github.open_pull("mine", "b" * 40, fork="someone")
+    project.explain(project.push("test_a", branch=f"pull-request/{number}"), comment=True)
+    assert github.writes() == []
+    run_id = project.push("test_a", branch="ci/try", sha="b" * 40)
+    project.explain(run_id, comment=True)
+    assert "1 failed job" in comment_of(github, run_id)
+
+
+def test_the_rescue_tells_a_copys_pull_request_and_leaves_it_once_that_is_closed(
+    project, repo, github, clock
+):
+    run_id = layouts.CopiedBranch(project).propose(failing(unavailable("ssh")), fork="someone")
+    for number in range(100):  # It is no longer among the recent ones.
+        clock.advance(1)
+        github.open_pull(f"newer-{number}", "b" * 40)
+    assert repo.rescue(routes="", comment=True, rerun_delays="30m").code == 0
+    assert comment_of(github, run_id).startswith("### steadyci: An outage failed a check")
+    github.close_pull(run_id)
+    clock.advance(HOUR)
+    assert repo.rescue(routes="").value("runs")[0]["why"] == "closed"
 
 
 def test_a_base_that_has_been_mended_is_not_folded_away(project, github):

@@ -28,6 +28,9 @@ class Passes:
                 known[run.id] = self._runs.jobs(run.id) or []
             # An attempt that repeats only some jobs lists the others again, with their old times.
             jobs = [job for job in known.get(run.id, ()) if (job.started or 0) > entry.at]
-            if set(entry.jobs) <= {job_key(job.name) for job in jobs if job.conclusion == "success"}:
+            passed = {job_key(job.name) for job in jobs if job.conclusion == "success"}
+            # Two jobs can have one name, and then both must have passed.
+            others = {job_key(job.name) for job in known.get(run.id, ()) if job.conclusion != "success"}
+            if set(entry.jobs) <= passed - others:
                 return run.id
         return 0

@@ -38,7 +38,7 @@ class Changed:
 
 
 class Explanation(NamedTuple):
-    """Whose failure a job's is, as a `word` and a sentence. Each failure is `new`, `inherited` or `flaky`."""
+    """Whose failure a job's is, as a `word` and a sentence. Each failure is in one of the four lists."""
 
     word: str = "unknown"
     why: Words = ()
@@ -46,6 +46,7 @@ class Explanation(NamedTuple):
     inherited: Sequence[Failure] = ()
     flaky: Sequence[Failure] = ()
     needs_update: bool = False  # The base has been fixed, and the branch that was tested lacks the fix.
+    shared: Sequence[Failure] = ()
 
 
 _NOT_COMPARED = Explanation()
@@ -78,6 +79,7 @@ class FailedJob:
     run_id: int = 0
     attempt: int = 0
     url: str = ""
+    line_url: str = ""  # It leads to the line that gives the job its origin.
     run_created: float = 0
     ended: float = 0
     seconds: int = 0

@@ -103,14 +103,14 @@ def _period(job: Job) -> Period | None:
     end = job.bad_steps[-1].ended or job.ended
     if first.started is None or not end:
         return None
-    place = _place(job, first)
+    place = step_place(job, first)
     period = Period(place.second, _second(end + 1), place.rank, failures=len(job.bad_steps))
     if later and later[0].started:
-        return period._replace(until=_place(job, later[0]))
+        return period._replace(until=step_place(job, later[0]))
     return period
 
 
-def _place(job: Job, step: JobStep) -> Place:
+def step_place(job: Job, step: JobStep) -> Place:
     """The API gives whole seconds, so the order of its list tells apart the steps that share one."""
     earlier = itertools.takewhile(lambda other: other != step, job.steps)
     rank = sum(other.started == step.started and phases.has_header(other.name) for other in earlier)

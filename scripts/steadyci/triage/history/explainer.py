@@ -1,20 +1,22 @@
 """Gathers what other runs say about a failed job, and gives its origin."""
 
+from collections.abc import Iterable
+
 from steadyci.core.errors import Refused, Unavailable
-from steadyci.core.markdown import Link
 from steadyci.github.model import Run
-from steadyci.github.pulls import Pull
+from steadyci.github.pulls import CHANGE_EVENTS
 from steadyci.triage.classify.failed_job import Explanation
 from steadyci.triage.classify.rules import CHANGE
-from steadyci.triage.history import origin, trust
-from steadyci.triage.history.bases import BaseRuns, Bases
-from steadyci.triage.history.branches import Branches
-from steadyci.triage.history.origin import Base, MissingBase
+from steadyci.triage.history import origin
+from steadyci.triage.history.evidence import trust
+from steadyci.triage.history.evidence.base_runs import BaseKind, BaseRuns, BaseSearch
+from steadyci.triage.history.evidence.bases import JobBase
+from steadyci.triage.history.evidence.branches import Branches
+from steadyci.triage.history.evidence.flakes import Flakes
+from steadyci.triage.history.evidence.shared import SharedSearch
+from steadyci.triage.history.origin import Elsewhere, MissingBase
 from steadyci.triage.history.reader import Reader
-from steadyci.triage.history.records import JobRecord, RunRecord
-from steadyci.triage.history.trust import Flake
-
-_MOST_NEW_RUNS = 10  # For each workflow, a pass reads this many more runs that may show a flake.
+from steadyci.triage.history.records import JobRecord
 
 
 class Explainer:
@@ -25,8 +27,8 @@ class Explainer:
         self.branches = Branches(reader)
         self.stopped: Refused | Unavailable | None = None
         self.pull_pages = 1
-        self._bases = Bases(reader, self.branches)
-        self._flakes: dict[str, list[Flake]] = {}
+        self._search = BaseSearch(reader, self.branches)
+        self._flakes = Flakes(reader, self.branches)
 
     def explain(self, run: Run, job: JobRecord, *, with_pass: bool) -> Explanation:
         """The job's log must have been read. `with_pass` also uses the last log of it that passed."""
@@ -42,55 +44,40 @@ class Explainer:
         """This is `explain` for a caller that handles GitHub's errors itself."""
         record = self.reader.record(run)
         self.branches.read_pulls(self.pull_pages)
-        pull = self.branches.pull_of(run)
-        base = self._base(self._bases.runs_for(run, pull), record, job, with_pass)
-        log = self.reader.log(record, job)
+        job_base = JobBase(self.reader, self.branches, self._search, run, job)
+        wants_pass = with_pass and not self.reader.log(record, job).compared
+        if wants_pass and (passed := job_base.last_pass()):
+            self.reader.compare_with_pass(record, job, passed)
+        log, base = self.reader.log(record, job), job_base.find()
         found = origin.decide(log, base, {})
-        if log.gap or not found.new or any(failure.kind in trust.NEVER_FLAKY for failure in found.new):
+        on_base = _runs_of_branch(job_base.line)
+        may_be_flaky = not log.gap and not any(failure.kind in trust.NEVER_FLAKY for failure in found.new)
+        if found.new and may_be_flaky:
+            found = origin.decide(log, base, self._flakes.find(run, job, found.new, on_base))
+        if not found.new:
             return found
-        new_keys = {failure.key for failure in found.new}
-        return origin.decide(log, base, self._flaky(record, job, pull, new_keys))
+        elsewhere = SharedSearch(self.reader, self.branches, run, job).find(found.new, on_base)
+        return origin.with_elsewhere(log, found, elsewhere)
 
-    def _base(
-        self, line: BaseRuns | MissingBase, run: RunRecord, job: JobRecord, with_pass: bool
-    ) -> Base | MissingBase:
-        if isinstance(line, MissingBase):
-            return line
-        wants_pass = with_pass and not self.reader.log(run, job).compared
-        if wants_pass and (passed := self._bases.last_pass(line, job.name)):
-            self.reader.compare_with_pass(run, job, passed)
-        return self._bases.find(line, job.name, origin.keys(self.reader.log(run, job)))
+    def elsewhere(self, run: Run, job: JobRecord) -> Elsewhere:
+        """Look for all of the job's failures on other pull requests, whether or not the base has them too."""
+        self.branches.read_pulls()
+        failures = self.reader.log(self.reader.record(run), job).failures
+        if not failures:
+            return Elsewhere()
+        return SharedSearch(self.reader, self.branches, run, job).find(failures)
 
-    def flakes(self, workflow: str) -> list[Flake]:
-        """Return the flakes that are known, after reading some more runs that may show one."""
-        if workflow not in self._flakes:
-            history = self.reader.history
-            self.branches.on_branch(workflow, self.branches.trusted()[0], self.reader.api.clock.now())
-            runs = [
-                run
-                for run in self.branches.of_workflow(workflow)
-                if run.finished and trust.is_trusted(run, history)
-            ]
-            red = {(run.sha, run.event) for run in runs if run.conclusion == "failure"}
-            both = red & {(run.sha, run.event) for run in runs if run.conclusion == "success"}
-            repeated = [run for run in runs if run.attempt > 1 or (run.sha, run.event) in both]
-            unread = sorted(
-                (run for run in repeated if not self.reader.known(run)), key=lambda run: -run.created
-            )
-            for run in unread[:_MOST_NEW_RUNS]:
-                self.reader.record(run)
-            records = (run for run in history.runs.values() if run.workflow == workflow)
-            self._flakes[workflow] = list(trust.flakes(records, history))
-        return self._flakes[workflow]
+    def prepare_bases(self, listed: Iterable[Run]) -> None:
+        """Where a workflow that tests changes has no push on the base, note which others do run there."""
+        default = self.branches.trusted()[0]
+        tested = [run for run in listed if run.event in CHANGE_EVENTS]
+        with_base = {run.workflow for run in tested if (run.event, run.branch) == ("push", default)}
+        if any(run.workflow not in with_base for run in tested):
+            self._search.survey_workflows()
 
-    def _flaky(self, run: RunRecord, job: JobRecord, pull: Pull | None, wanted: set[str]) -> dict[str, Link]:
-        found: dict[str, Link] = {}
-        flakes = trust.excusing(self.flakes(run.workflow), run, job, pull, self.reader.history)
-        unread = [flake for flake in flakes if not flake.job.log][:_MOST_NEW_RUNS]
-        for flake in [*(flake for flake in flakes if flake.job.log), *unread]:
-            if wanted <= found.keys():
-                break
-            self.reader.log(*flake)
-            link = Link(f"run {flake.run.id}", f"{self.reader.api.run_url(flake.run.id)}/job/{flake.job.id}")
-            found = {failure.key: link for failure in trust.flaky_failures(flake)} | found
-        return found
+
+def _runs_of_branch(line: BaseRuns | MissingBase) -> list[Run]:
+    """Return them oldest first. A merged pull request's run tested more than the branch."""
+    if isinstance(line, MissingBase) or line.kind is BaseKind.MERGED:
+        return []
+    return [*reversed(line.before), *line.after]

@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from steadyci.core.markdown import Link
+from steadyci.core.text import join_some, shorten
 from steadyci.triage.classify import rules
 from steadyci.triage.classify.failed_job import Explanation, FailedJob, Failure, Words
 from steadyci.triage.classify.rules import COMPILER, ERROR, EXCEPTION, LINT, OUTPUT, TEST
 from steadyci.triage.history.sameness import KnownFailures, has_same_output
 
-OUTAGE, BASE, FLAKY, CHANGE, UNKNOWN = "outage", "base", "flaky", "change", "unknown"
+OUTAGE, BASE, FLAKY, SHARED = EXCUSED = "outage", "base", "flaky", "shared"
+CHANGE, UNKNOWN = "change", "unknown"
+_MOST_NAMED = 3
 
 
 class Base(NamedTuple):
@@ -27,8 +30,22 @@ class MissingBase(NamedTuple):
     reason: str
 
 
-def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, Link]) -> Explanation:
-    """`flakes` has a run for each flaky key."""
+class FlakySighting(NamedTuple):
+    """A trusted run with the same failure, which then passed on its commit, or came and went `by_turns`."""
+
+    run: Link
+    by_turns: bool = False
+
+
+class Elsewhere(NamedTuple):
+    """The other pull requests that failed in the same way. If `is_shared`, the first two are unrelated."""
+
+    pulls: Sequence[Link] = ()
+    is_shared: bool = False
+
+
+def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, FlakySighting]) -> Explanation:
+    """`flakes` has the evidence for each flaky key."""
     if job.cause == rules.OUTAGE:
         return Explanation(OUTAGE, [f"Its log shows an outage of {job.dependency}."])
     if job.cause == rules.UNREAD:
@@ -47,9 +64,8 @@ def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, Link])
         if flaky:
             what = "Everything that does not fail on the base too" if inherited else "Everything that failed"
             seen = flakes[flaky[0].key]
-            return origin(
-                FLAKY, f"{what} has lately failed in the same way and then passed, as in ", seen, "."
-            )
+            how = "and passed by turns on the base" if seen.by_turns else "in the same way and then passed"
+            return origin(FLAKY, f"{what} has lately failed {how}, as in ", seen.run, ".")
         assert isinstance(base, Base)
         update = "; update your branch, because a re-run would test the old base" if base.needs_update else ""
         found = origin(
@@ -72,9 +88,42 @@ def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, Link])
     return origin(CHANGE, f"{what} not happen in ", *base.where, f".{both}")
 
 
-def keys(job: FailedJob | None) -> set[str]:
-    """Return the keys of a job's failures. One that passed has none."""
-    return {failure.key for failure in job.failures} if job else set()
+def with_elsewhere(job: FailedJob, found: Explanation, elsewhere: Elsewhere) -> Explanation:
+    """Add what other pull requests show about all the new failures, even if it excuses nothing."""
+    if not elsewhere.pulls:
+        return found
+    named = _some_pulls(elsewhere.pulls)
+    if job.gap or not elsewhere.is_shared:
+        count = len(elsewhere.pulls)
+        others = "one other pull request" if count == 1 else f"{count} other pull requests"
+        remark = [f" It also failed on {others}, which does not excuse it: ", *named, "."]
+        return found._replace(why=[*found.why, *remark])
+    what = "Everything else that failed" if found.inherited or found.flaky else "Everything that failed"
+    why = [f"{_versions_lead(job)}{what} also failed within a day on unrelated changes: ", *named, "."]
+    return found._replace(word=SHARED, why=why, new=(), shared=found.new)
+
+
+def _some_pulls(pulls: Sequence[Link]) -> Words:
+    first, *others = pulls[:_MOST_NAMED]
+    words: list[str | Link] = [first]
+    for pull in others:
+        words += [", ", pull]
+    if len(pulls) > _MOST_NAMED:
+        words.append(f" and {len(pulls) - _MOST_NAMED} more")
+    return words
+
+
+def _versions_lead(job: FailedJob) -> str:
+    """A version that the failure's own text names is the likeliest cause, so it comes first."""
+    if not job.changed:
+        return ""
+    said = " ".join(failure.text for failure in job.failures).lower()
+    changes = sorted(job.changed, key=lambda change: change.what.rpartition(" ")[2].lower() not in said)
+    moves = (
+        f"{change.what} went from {shorten(change.before, 40)} to {shorten(change.after, 40)}"
+        for change in changes
+    )
+    return f"Since this job last passed, {join_some(moves, _MOST_NAMED)}. "
 
 
 def shown(failures: Sequence[Failure]) -> list[Failure]:
@@ -93,8 +142,13 @@ def shown(failures: Sequence[Failure]) -> list[Failure]:
 def listed(found: Explanation) -> list[Failure]:
     """Return what failed, with the new things first."""
     new = shown(found.new)
-    everything = shown([*found.new, *found.inherited, *found.flaky])
+    everything = shown([*found.new, *found.shared, *found.inherited, *found.flaky])
     return [*new, *(failure for failure in everything if failure not in new)]
+
+
+def telling(found: Explanation) -> Sequence[Failure]:
+    """Return the failures that give a job its origin."""
+    return {BASE: found.inherited, FLAKY: found.flaky, SHARED: found.shared}.get(found.word, found.new)
 
 
 def quote(failure: Failure) -> str:

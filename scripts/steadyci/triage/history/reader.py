@@ -1,6 +1,8 @@
 """Reads runs, jobs and logs from GitHub, and asks only for what the history lacks."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from steadyci.github.api import Denied, GitHubApi
@@ -10,7 +12,7 @@ from steadyci.triage.classify import jobs as judging
 from steadyci.triage.classify.cancels import StoppedBy, stopped_by, timeout_message
 from steadyci.triage.classify.failed_job import NO_LOG, FailedJob, safe_quote
 from steadyci.triage.classify.rules import CHANGE, LogRules
-from steadyci.triage.history import logs, versions
+from steadyci.triage.history import anchors, logs, versions
 from steadyci.triage.history.records import JobRecord, RunHistory, RunRecord
 
 
@@ -35,7 +37,7 @@ class Reader:
         if history.repository != api.repository:
             history.reset(api.repository)
         if history.scheme != (scheme := logs.scheme(settings.rules)):
-            history.scheme, history.runs = scheme, {}
+            history.scheme, history.runs, history.workflows_at = scheme, {}, 0
 
     def known(self, run: Run) -> RunRecord | None:
         """Return the run's record if it is up to date."""
@@ -47,7 +49,7 @@ class Reader:
         if record := self.known(run):
             return record
         old = self.history.runs.get(run.id)
-        read = {job.id: job.logs for job in old.jobs} if old else {}
+        read = {job.id: job for job in old.jobs if job.log} if old else {}
         record = RunRecord(
             run.id,
             run.attempt,
@@ -58,8 +60,9 @@ class Reader:
             run.created,
             run.updated,
             run.from_fork,
+            pull=run.pull,
         )
-        record.jobs = [_job_record(job, read.get(job.id, [])) for job in self._list_jobs(run.id)]
+        record.jobs = [read.get(job.id, job) for job in _job_records(self._list_jobs(run.id))]
         self._records[run.id] = record
         if run.finished:
             self.history.runs[run.id] = record
@@ -67,7 +70,8 @@ class Reader:
 
     def failed_jobs(self, run: RunRecord, *, earlier_attempts: bool = True) -> list[JobRecord]:
         """Return the jobs that failed, and then the cancelled ones that a runner or a timeout ended."""
-        jobs = [job for job in self._own_jobs(run) if earlier_attempts or job is run.latest(job.name)]
+        newest = {job.id for job in run.newest_jobs()}
+        jobs = [job for job in self._own_jobs(run) if earlier_attempts or job.id in newest]
         return sorted((job for job in jobs if job.is_red), key=lambda job: job.conclusion == "cancelled")
 
     def read_failures(self, run: RunRecord, *, earlier_attempts: bool) -> None:
@@ -82,8 +86,11 @@ class Reader:
 
     def log(self, run: RunRecord, job: JobRecord) -> FailedJob:
         if not job.log:
-            job.logs = [self._judge(self._job(run, job))]
+            job.logs = [self._judge(self._job(run, job), job)]
         return job.logs[0]
+
+    def job_url(self, run_id: int, job: JobRecord) -> str:
+        return f"{self.api.run_url(run_id)}/job/{job.id}"
 
     def compare_with_pass(self, run: RunRecord, job: JobRecord, passed: JobRecord) -> None:
         if job.id not in self._versions:
@@ -95,11 +102,8 @@ class Reader:
 
     def _list_jobs(self, run_id: int) -> list[Job]:
         jobs = sorted(self.runs.jobs(run_id, all_attempts=True) or [], key=lambda job: (job.attempt, job.id))
-        # An attempt that repeats only some jobs lists the others again, with their old times.
-        own = {(job.name, job.started, job.ended): job for job in reversed(jobs)}
-        ran = [job for job in jobs if own[job.name, job.started, job.ended].attempt == job.attempt]
-        self._jobs.update({job.id: job for job in ran if job.conclusion != "success"})
-        return ran
+        self._jobs.update({job.id: job for job in jobs if job.conclusion != "success"})
+        return jobs
 
     def _job(self, run: RunRecord, job: JobRecord) -> Job | None:
         if job.id not in self._jobs:
@@ -124,7 +128,7 @@ class Reader:
                 case StoppedBy.REQUEST:
                     stopped.add(job.attempt)
 
-    def _judge(self, job: Job | None) -> FailedJob:
+    def _judge(self, job: Job | None, record: JobRecord) -> FailedJob:
         if job is None:
             return NO_LOG
         rules, redact = self._settings.rules, self._settings.redact
@@ -134,6 +138,7 @@ class Reader:
         log = judging.read_log(self.api, job, rules, redact)
         failed = judging.judge_log(log, rules, lambda: self._annotations(job), redact)
         self._versions[job.id] = versions.find(log.start) if log else {}
+        record.failed_steps = anchors.failed_steps(job, log.start if log else b"")
         return logs.with_failures(failed, log, redact)
 
     def _annotations(self, job: Job) -> Sequence[Annotation]:
@@ -146,7 +151,35 @@ class Reader:
             return []
 
 
-def _job_record(job: Job, read: list[FailedJob]) -> JobRecord:
+def _job_records(listed: Iterable[Job]) -> list[JobRecord]:
+    """An attempt that repeats only some jobs lists the others again, with their old times.
+
+    Those copies are left out. They keep their numbers among their twins, and the repeated jobs get the rest.
+    """
+    records = []
+    twins_of: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    for _, of_attempt in itertools.groupby(listed, lambda job: job.attempt):
+        unclaimed = {ending: list(twins) for ending, twins in twins_of.items()}
+        taken: set[tuple[str, int]] = set()
+        ran = []
+        for job in of_attempt:
+            if twins := unclaimed.get(_ending(job)):
+                taken.add((job.name, twins.pop()))
+            else:
+                ran.append(job)
+        for job in ran:
+            twin = next(number for number in itertools.count() if (job.name, number) not in taken)
+            taken.add((job.name, twin))
+            twins_of[_ending(job)].append(twin)
+            records.append(_job_record(job, twin))
+    return records
+
+
+def _ending(job: Job) -> tuple[object, ...]:
+    return job.name, job.started, job.ended, job.conclusion
+
+
+def _job_record(job: Job, twin: int) -> JobRecord:
     ended = job.ended or job.created
     seconds = round(max(0.0, ended - (job.started or ended)))
     return JobRecord(
@@ -159,5 +192,5 @@ def _job_record(job: Job, read: list[FailedJob]) -> JobRecord:
         job.stopped_in,
         job.queue,
         job.runner,
-        read,
+        twin=twin,
     )

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from steadyci.core import dataclass_json, files, versioned
 from steadyci.core.errors import Failed
@@ -15,6 +16,15 @@ from steadyci.triage.classify.rules import OUTPUT
 VERSION = 1
 KEPT_FOR = 30 * 86400
 LARGEST = 16 * files.MEGABYTE
+
+
+@dataclass
+class StepLines:
+    """Where a step that failed lies in its job's log. Its page gives the `unnumbered` lines no number."""
+
+    number: int
+    first: int = 0  # It is 0 if the step's start was not found.
+    unnumbered: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -31,6 +41,8 @@ class JobRecord:
     queue: str = ""
     runner: str = ""
     logs: list[FailedJob] = field(default_factory=list)
+    twin: int = 0  # Jobs of one run that have one name are counted from 0. Each attempt keeps the number.
+    failed_steps: list[StepLines] = field(default_factory=list)
 
     @property
     def log(self) -> FailedJob | None:
@@ -57,14 +69,49 @@ class RunRecord:
     fork: bool = False
     jobs: list[JobRecord] = field(default_factory=list)
     cancels_read: bool = False
-    merge_base: str = ""  # This is known only where it was needed.
+    # These three are known only where they were needed.
+    merge_base: str = ""
+    merge_base_at: float = 0
+    commits: list[str] = field(default_factory=list)  # These mark all its commits that the base lacks.
+    pull: int = 0  # GitHub named this open pull request from the run's branch.
 
     @property
     def branch(self) -> str:
         return self.head.partition(":")[2]
 
-    def latest(self, name: str) -> JobRecord | None:
-        return max((job for job in self.jobs if job.name == name), key=lambda job: job.attempt, default=None)
+    def newest_jobs(self) -> list[JobRecord]:
+        """Return the newest attempt of each job."""
+        by_attempt = sorted(self.jobs, key=lambda job: job.attempt)
+        return list({(job.name, job.twin): job for job in by_attempt}.values())
+
+    def named(self, name: str) -> list[JobRecord]:
+        """Return the newest attempt of each job that has this name."""
+        return sorted((job for job in self.newest_jobs() if job.name == name), key=lambda job: job.twin)
+
+    def attempts(self, job: JobRecord) -> list[JobRecord]:
+        return [other for other in self.jobs if (other.name, other.twin) == (job.name, job.twin)]
+
+
+class RunJob(NamedTuple):
+    run: RunRecord
+    job: JobRecord
+
+    def counterpart(self, other: RunRecord) -> JobRecord | None:
+        """Return the newest attempt of the same job in another run.
+
+        Within a workflow a unique name is enough, since a job may move to another fleet. Otherwise the runner
+        labels must agree too, and jobs that share both are paired in their order.
+        """
+        ours, theirs = self.run.named(self.job.name), other.named(self.job.name)
+        if other.id == self.run.id:
+            return next(job for job in ours if job.twin == self.job.twin)
+        if len(ours) == len(theirs) == 1 and other.workflow == self.run.workflow:
+            return theirs[0]
+        twins = [job.twin for job in ours if job.queue == self.job.queue]
+        theirs = [job for job in theirs if job.queue == self.job.queue]
+        if len(twins) != len(theirs):
+            return None
+        return dict(zip(twins, theirs, strict=True)).get(self.job.twin)
 
 
 @dataclass
@@ -79,6 +126,8 @@ class RunHistory:
     pulls: dict[int, Pull] = field(default_factory=dict)
     # Each title reached a trusted branch at this time.
     landed: dict[str, float] = field(default_factory=dict)
+    # A survey last looked for workflows that test the default branch at this time.
+    workflows_at: float = 0
 
     def reset(self, repository: str) -> None:
         """Forget everything, and become the history of this repository."""
@@ -86,6 +135,35 @@ class RunHistory:
         self.scheme = ""
         self.branches, self.branches_at = [], 0
         self.runs, self.pulls, self.landed = {}, {}, {}
+        self.workflows_at = 0
+
+    def take_in(self, other: "RunHistory") -> None:
+        """Add what another command has stored, if it read the same repository by the same rules."""
+        if (other.repository, other.scheme) != (self.repository, self.scheme):
+            return
+        if other.branches_at > self.branches_at:
+            self.branches, self.branches_at = other.branches, other.branches_at
+        self.workflows_at = max(self.workflows_at, other.workflows_at)
+        for run_id, theirs in other.runs.items():
+            self.runs[run_id] = _joined(self.runs.get(run_id, theirs), theirs)
+        for number, pull in other.pulls.items():
+            if pull.closed > self.pulls.get(number, pull).closed or number not in self.pulls:
+                self.pulls[number] = pull
+        for title, time in other.landed.items():
+            self.landed[title] = min(time, self.landed.get(title, time))
+
+
+def _joined(ours: RunRecord, theirs: RunRecord) -> RunRecord:
+    """Return the newer record of one run, with all that only the older has read."""
+    older, newer = sorted((theirs, ours), key=lambda run: (run.attempt, run.updated))
+    read = {job.id: job for job in older.jobs if job.log}
+    for index, job in enumerate(newer.jobs):
+        if job.id in read and not job.log:
+            newer.jobs[index] = read[job.id]
+    if not newer.merge_base:
+        newer.merge_base, newer.merge_base_at = older.merge_base, older.merge_base_at
+        newer.commits = older.commits
+    return newer
 
 
 class HistoryFile:
@@ -94,46 +172,59 @@ class HistoryFile:
     def __init__(self, path: str, warn: Callable[[str], None]) -> None:
         self._path = path
         self._warn = warn
-        self.history = RunHistory()
         if os.path.isdir(path):
             raise Failed("This is a folder. Give the input history the path of a file.", file=path)
-        if not os.path.isfile(path):
+        self.history = self._read()
+
+    def save(self, now: float) -> None:
+        """Another command may have saved the file since it was read, so it is read again under a lock."""
+        if not self._path:
             return
+        try:
+            with files.locked(self._path):
+                self.history.take_in(self._read())
+                if self._path:
+                    files.write_atomic(self._path, _as_text(self.history, now - KEPT_FOR))
+        except Failed as error:
+            self._warn(f"The history was not saved. {error}")
+
+    def _read(self) -> RunHistory:
+        """Taking the lock makes an empty file."""
+        path = self._path
+        if not os.path.isfile(path) or not os.path.getsize(path):
+            return RunHistory()
         try:
             document = files.read_json(path, LARGEST)
             versioned.version(document, VERSION)
-            self.history = dataclass_json.typed(RunHistory, document)
+            history: RunHistory = dataclass_json.typed(RunHistory, document)
+            return history
         except versioned.OtherVersion as error:
             self._path = ""
-            warn(f"The history in {path} {error}, so it is neither used nor changed.")
+            self._warn(f"The history in {path} {error}, so it is neither used nor changed.")
         except (Failed, TypeError, ValueError, RecursionError):
             with contextlib.suppress(OSError):  # It may be some other file, named by mistake.
                 os.replace(path, f"{path}.damaged")
-            warn(f"The history in {path} is damaged. It is moved to {path}.damaged, and made anew.")
+            self._warn(f"The history in {path} is damaged. It is moved to {path}.damaged, and made anew.")
+        return RunHistory()
 
-    def save(self, now: float) -> None:
-        """Drop what is older than `KEPT_FOR`, and then the oldest runs until the file fits."""
-        history, since = self.history, now - KEPT_FOR
-        runs = sorted(
-            (run for run in history.runs.values() if run.updated >= since), key=lambda run: -run.updated
-        )
-        for job in (job for run in runs for job in run.jobs):
-            job.logs = [_without_plain_output(log) for log in job.logs]
-        kept = replace(
-            history,
-            pulls={number: pull for number, pull in history.pulls.items() if pull.merged >= since},
-            landed={title: time for title, time in history.landed.items() if time >= since},
-        )
-        while self._path:
-            kept.runs = {run.id: run for run in runs}
-            text = json.dumps({"version": VERSION, **dataclass_json.plain(kept)}, separators=(",", ":"))
-            if len(text) < LARGEST or not runs:
-                try:
-                    files.write_atomic(self._path, f"{text}\n")
-                except Failed as error:
-                    self._warn(f"The history was not saved. {error}")
-                return
-            runs = runs[: len(runs) * 3 // 4]
+
+def _as_text(history: RunHistory, since: float) -> str:
+    """Drop what is older than `since`, and then the oldest runs until the text fits."""
+    recent = (run for run in history.runs.values() if run.updated >= since)
+    runs = sorted(recent, key=lambda run: -run.updated)
+    for job in (job for run in runs for job in run.jobs):
+        job.logs = [_without_plain_output(log) for log in job.logs]
+    kept = replace(
+        history,
+        pulls={number: pull for number, pull in history.pulls.items() if pull.closed >= since},
+        landed={title: time for title, time in history.landed.items() if time >= since},
+    )
+    while True:
+        kept.runs = {run.id: run for run in runs}
+        text = json.dumps({"version": VERSION, **dataclass_json.plain(kept)}, separators=(",", ":"))
+        if len(text) < LARGEST or not runs:
+            return f"{text}\n"
+        runs = runs[: len(runs) * 3 // 4]
 
 
 def _without_plain_output(log: FailedJob) -> FailedJob:

@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from steadyci.core.errors import Failed, Unavailable
+from steadyci.core.errors import Failed, Refused, Unavailable
 from steadyci.core.report import Report
 from steadyci.core.text import join_some, plural
 from steadyci.core.timestamps import format_timestamp
 from steadyci.github.budget import OutOfBudget
 from steadyci.github.model import Run
 from steadyci.github.newer_runs import gave_way
-from steadyci.github.pulls import CHANGE_EVENTS, Pull
+from steadyci.github.pulls import Pull, tests_head_of
 from steadyci.github.runs import RunErrors
-from steadyci.triage.classify.failed_job import NOT_READ, FailedJob
+from steadyci.triage.classify.failed_job import NOT_READ, Explanation, FailedJob
 from steadyci.triage.classify.rules import UNREAD
-from steadyci.triage.history import origin, trust
+from steadyci.triage.history import anchors, origin
 from steadyci.triage.history.explainer import Explainer
 from steadyci.triage.history.origin import MissingBase
 from steadyci.triage.history.reader import Reader
@@ -86,8 +86,8 @@ class Survey:
         newest = {}
         for run in sorted(listed, key=lambda run: (run.conclusion != "skipped", run.created, run.id)):
             is_wanted = not self._workflows or run.workflow in self._workflows
-            if is_wanted and run.event in CHANGE_EVENTS and (run.sha, run.head) == (pull.sha, pull.head):
-                newest[run.workflow, run.event] = run
+            if is_wanted and tests_head_of(run, pull):
+                newest[run.workflow, run.event, run.head] = run
         runs = list(newest.values())
         found = SurveyResult(newest_runs=runs)
         if unstarted := [run.workflow for run in runs if run.conclusion == "startup_failure"]:
@@ -97,13 +97,17 @@ class Survey:
         red = [run for run in runs if run.conclusion not in ("success", "skipped", "startup_failure")]
         return self._read(red, found, earlier_attempts=False)
 
+    def prepare_bases(self) -> None:
+        """Spend some of the requests that a survey has left on the history, to spare later commands."""
+        with contextlib.suppress(Refused, Unavailable):
+            self._explainer.prepare_bases(self.listed)
+
     def since(self, start: float) -> SurveyResult:
         found = SurveyResult(repository_url=self._api.web)
         runs = self.listed = self._list(start, found)
         self._branches.remember(runs)
-        self._branches.listed_since = (
-            min((run.created for run in runs), default=start) if found.sampled else start
-        )
+        oldest = min((run.created for run in runs), default=start)
+        self._branches.note_survey(self._workflows, oldest if found.sampled else start)
         # A run that passed at a later attempt has failed before.
         red = [run for run in runs if run.conclusion in _RED or run.attempt > 1]
         self._report.info(f"Listed {plural(len(runs), 'run')}, of which {len(red)} failed or were re-run.")
@@ -120,7 +124,7 @@ class Survey:
         if unstarted := sum(run.conclusion == "startup_failure" for run in runs):
             found.gaps.append(f"{plural(unstarted, 'run')} failed before any job started.")
         self._read([*_newest_first(red), *_newest_first(cancelled)], found, is_span=True)
-        found.trusted_runs = [run for run in runs if trust.is_on_branch(run, self._reader.history)]
+        found.trusted_runs = [run for run in runs if self._branches.trust.is_on_branch(run)]
         found.jobs_of_runners = self._jobs_by_runner(runs)
         return found
 
@@ -198,6 +202,7 @@ class Survey:
             else:
                 found = origin.decide(NOT_READ, MissingBase("the search stopped first"), {})
             passed_in_later_run = last_pass.get(_request(run), 0) > run.created
+            url = self._reader.job_url(run.id, job)
             yield replace(
                 job.log or NOT_READ,
                 name=job.name,
@@ -206,7 +211,8 @@ class Survey:
                 workflow=run.workflow,
                 run_id=run.id,
                 attempt=job.attempt,
-                url=f"{self._api.run_url(run.id)}/job/{job.id}",
+                url=url,
+                line_url=url + anchors.anchor(job.failed_steps, _telling_line(job.log or NOT_READ, found)),
                 run_created=run.created,
                 ended=job.ended,
                 seconds=job.seconds,
@@ -235,8 +241,12 @@ def _newest_first(runs: Iterable[Run]) -> list[Run]:
     return sorted(runs, key=lambda run: -run.created)
 
 
+def _telling_line(log: FailedJob, found: Explanation) -> int:
+    return next((failure.line for failure in origin.shown(origin.telling(found))), log.line)
+
+
 def _passed_in_later_attempt(job: JobRecord, run: RunRecord) -> bool:
-    later = (other for other in run.jobs if other.name == job.name and other.attempt > job.attempt)
+    later = (other for other in run.attempts(job) if other.attempt > job.attempt)
     return any(other.conclusion == "success" for other in later)
 
 

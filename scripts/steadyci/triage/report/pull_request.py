@@ -18,9 +18,20 @@ _TITLES = {
     origin.UNKNOWN: "Of unknown origin",
     origin.BASE: "Broken on the base too",
     origin.FLAKY: "Known to be flaky",
+    origin.SHARED: "Failing on other pull requests too",
     origin.OUTAGE: "Outages",
 }
-_EXCUSED = (origin.BASE, origin.FLAKY, origin.OUTAGE)
+_NEXT_STEPS = {
+    origin.CHANGE: "Author: fix this, and push again.",
+    origin.UNKNOWN: "Author: read the log, and take the failure for yours unless it shows otherwise.",
+    origin.BASE: "Maintainers: fix the base. Author: update your branch after that.",
+    origin.FLAKY: "Author: re-run the failed jobs, or ask a maintainer to. Maintainers: fix the flaky test.",
+    origin.SHARED: "Maintainers: look for the common cause, such as a new release or a service that is down. "
+    "Author: once the job passes elsewhere, re-run it, or update your branch if the fix was a commit.",
+    origin.OUTAGE: "Author: there is nothing to fix. Once the service is back, the rescue or a maintainer "
+    "can re-run the failed jobs.",
+}
+_AFTER_A_FIX = "Author: update your branch, because the base has been fixed."
 
 
 def headline(found: SurveyResult, sha: str) -> str:
@@ -28,7 +39,7 @@ def headline(found: SurveyResult, sha: str) -> str:
     counts = {
         "to fix": words.count(origin.CHANGE),
         "of unknown origin": words.count(origin.UNKNOWN),
-        "not caused by this change": sum(word in _EXCUSED for word in words),
+        "not caused by this change": sum(word in origin.EXCUSED for word in words),
     }
     parts = [f"{plural(number, 'failed job')} {what}" for what, number in counts.items() if number]
     text = f"At {sha[:7]}: {', '.join(parts) or _when_nothing_failed(found.newest_runs)}"
@@ -43,11 +54,12 @@ def show(jobs: Sequence[FailedJob], report: Report) -> None:
         for job in section:
             report.info(_as_text(job))
             report.add_summary(_as_markdown(job))
+        report.paragraph(_next_step(word, section))
 
 
 def render(found: SurveyResult, sha: str) -> str:
     """What must be fixed comes first, so it is the rest that a comment has no room for."""
-    parts = [f"### {markdown.escape(headline(found, sha))}"]
+    parts = [f"### steadyci: {markdown.escape(headline(found, sha))}"]
     room, left_out = LARGEST, 0
     for word, section in _sections(found.jobs).items():
         body = ""
@@ -58,11 +70,11 @@ def render(found: SurveyResult, sha: str) -> str:
             else:
                 left_out += 1
         if body:
-            parts.append(_titled(word, section, body))
+            parts += [_titled(word, section, body), _next_step(word, section)]
     remarks = found.remarks
     if left_out:
         remarks.insert(0, f"This comment has no room for {plural(left_out, 'more failed job')}.")
-    if any(job.origin.word in _EXCUSED for job in found.jobs):
+    if any(job.origin.word in origin.EXCUSED for job in found.jobs):
         remarks.append("A failed job stays red until it passes, whatever its origin.")
     parts += [f"<sub>{markdown.escape(remark)}</sub>" for remark in remarks]
     return "\n\n".join(parts)
@@ -81,8 +93,12 @@ def _sections(jobs: Sequence[FailedJob]) -> dict[str, list[FailedJob]]:
     return {word: section for word, section in by_origin.items() if section}
 
 
+def _next_step(word: str, section: Sequence[FailedJob]) -> str:
+    return _AFTER_A_FIX if all(job.origin.needs_update for job in section) else _NEXT_STEPS[word]
+
+
 def _titled(word: str, section: Sequence[FailedJob], body: str) -> str:
-    if word not in _EXCUSED:
+    if word not in origin.EXCUSED:
         return f"**{_TITLES[word]}**\n\n{body}"
     # The author has something to do if the base has been mended.
     tag = "details open" if any(job.origin.needs_update for job in section) else "details"
@@ -109,14 +125,12 @@ def _as_markdown(job: FailedJob) -> str:
 
 def _link(job: FailedJob) -> Link:
     name = f"{job.workflow} / {job.name}" if job.workflow else job.name
-    return Link(name[:150], job.url)
+    return Link(name[:150], job.line_url)
 
 
 def _main_quotes(job: FailedJob) -> list[str]:
     """Return the lines of the log that give the job its origin."""
-    found = job.origin
-    failures = {origin.BASE: found.inherited, origin.FLAKY: found.flaky}.get(found.word, found.new)
-    if quotes := _quotes(failures):
+    if quotes := _quotes(origin.telling(job.origin)):
         return quotes
     return [job.evidence] if job.evidence else []
 
@@ -128,7 +142,7 @@ def _notes(job: FailedJob) -> dict[str, list[str]]:
         notes["Also fails on the base"] = _quotes(found.inherited)
     if found.flaky and found.word != origin.FLAKY:
         notes["Known to be flaky"] = _quotes(found.flaky)
-    if job.changed and found.word not in _EXCUSED:
+    if job.changed and found.word in (origin.CHANGE, origin.UNKNOWN, origin.SHARED):
         changes = [f"{change.what}: {change.before[:40]} to {change.after[:40]}" for change in job.changed]
         notes["Changed since it last passed"] = _some(changes)
     return notes

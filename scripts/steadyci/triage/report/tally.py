@@ -1,7 +1,7 @@
 """Groups and counts judged jobs, and lays the results out as tables. It is pure."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from steadyci.core.text import plural, shorten
 from steadyci.core.timestamps import format_time
 from steadyci.triage.classify.failed_job import NO_LOG, NOT_READ, NOT_TEXT, FailedJob
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, UNREAD
-from steadyci.triage.history.origin import UNKNOWN, listed, quote
+from steadyci.triage.history.origin import BASE, EXCUSED, FLAKY, SHARED, UNKNOWN, listed, quote
 
 EPISODE_GAP = 12 * 3600  # After this long without a failure, the next one of that cause is a new outage.
 MOST_ROWS = 50
@@ -19,6 +19,12 @@ _EXAMPLES = 3
 _QUOTE = 160
 # Addresses, hashes, times and line numbers differ between two reports of one failure.
 _VARYING = re.compile(r"\b0x[0-9a-f]+|\b[0-9a-f]{7,}\b|(?<![\w\[-])\d+(?:\.\d+)?")
+_EXCUSES = {
+    BASE: "inherited from the base",
+    FLAKY: "flaky",
+    SHARED: "shared with other changes",
+    OUTAGE: "from outages",
+}
 _WHY_UNREAD = {
     NO_LOG.rule: "the log has expired or is missing",
     NOT_READ.rule: "the search stopped first",
@@ -49,7 +55,21 @@ def headline(jobs: Sequence[FailedJob]) -> str:
     text += f" Real failures: {len(changes)}"
     passed = sum(job.passed_on_rerun for job in changes)
     text += f", of which {passed} passed on a re-run of the same commit." if passed else "."
-    return text + (f" Unread: {len(unread)}." if unread else "")
+    return _not_the_authors(jobs) + text + (f" Unread: {len(unread)}." if unread else "")
+
+
+def _not_the_authors(jobs: Sequence[FailedJob]) -> str:
+    """Return the sentence that leads, unless outages are all that it would tell of."""
+    excused = [job for job in jobs if job.origin.word in EXCUSED]
+    if all(job.is_outage for job in excused):
+        return ""
+    counts = Counter(job.origin.word for job in excused)
+    parts = [f"{counts[word]} {said}" for word, said in _EXCUSES.items() if counts[word]]
+    cost = f", at a cost of {plural(minutes(excused), 'runner minute')}" if minutes(excused) else ""
+    return (
+        f"Not the authors' fault: {len(excused)} of {plural(len(jobs), 'failed job')} "
+        f"({len(excused) / len(jobs):.0%}){cost}: {', '.join(parts)}. "
+    )
 
 
 def each_job(jobs: Sequence[FailedJob]) -> Table:

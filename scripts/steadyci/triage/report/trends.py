@@ -23,6 +23,7 @@ _LABELS = {
     origin.CHANGE: "The change's own",
     origin.BASE: "Inherited from the base",
     origin.FLAKY: "Flaky",
+    origin.SHARED: "Shared with other changes",
     origin.OUTAGE: "An outage",
     origin.UNKNOWN: "Unknown",
 }
@@ -90,7 +91,7 @@ def broken_bases(runs: Sequence[Run], jobs: Sequence[FailedJob], web: str) -> Ta
 
 
 def _breakages(runs: Sequence[Run], jobs: Sequence[FailedJob]) -> Iterator[_Breakage]:
-    excused = (origin.OUTAGE, origin.FLAKY)
+    excused = (origin.OUTAGE, origin.FLAKY, origin.SHARED)
     broken = {job.run_id for job in jobs if job.origin.word not in excused and not job.passed_on_rerun}
     telling = (run for run in runs if run.id in broken or run.conclusion == "success")
     ordered = sorted(telling, key=lambda run: (run.workflow, run.branch, run.created))

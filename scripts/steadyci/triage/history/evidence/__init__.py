@@ -1,0 +1,1 @@
+"""Picks the other runs and jobs that a failed job is compared with."""
