@@ -5,6 +5,7 @@ import random
 import pytest
 
 from steadyci.core.text import one_line
+from steadyci.triage.classify import remembering
 from steadyci.triage.classify.classifier import Classifier
 from steadyci.triage.logs.steps import KEPT_BYTES
 from tests.support.logs import EXITED, step_log
@@ -102,3 +103,15 @@ def test_one_failure_is_found_among_many_lines_that_differ_only_in_their_numbers
     log = step_log(*passed[:9], "8 passed, 1 failed", *passed, "curl: (52) Empty reply from server", code=52)
     found = judge(log)
     assert (found.cause, found.line) == ("change", 14)
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["error=None", '"error": null', "failed=False", "exception=None", "an error was", "max error: 0.5"],
+)
+def test_lines_that_only_have_a_word_for_failure_are_not_read_one_by_one(monkeypatch, words):
+    read = []
+    monkeypatch.setattr(remembering, "_standing", lambda lines, rules: read.extend(lines) or [])
+    lines = [f"request {'ab'[number % 2] * (number % 50)} {words}" for number in range(6000)]
+    judge(step_log("a.c:1:1: error: none of these", *lines))
+    assert [line.text for line in read] == ["a.c:1:1: error: none of these"]

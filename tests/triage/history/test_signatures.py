@@ -11,18 +11,6 @@ from tests.support.origins import pytest_log
 from tests.support.rules import table
 
 
-@pytest.fixture
-def compare(job):
-    def run(log, base):
-        Path("a.log").write_text(log)
-        Path("b.log").write_text(base)
-        result = job("triage", log="a.log", base_log="b.log")
-        assert result.code == 0, result.log
-        return result.value("jobs")[0]
-
-    return run
-
-
 @pytest.mark.parametrize(
     "form", table("history/versions.yml")["versions"], ids=lambda form: form["example"][:30]
 )
@@ -79,6 +67,7 @@ DIFFERENT = {
     "another value": (JEST.format("gets", 404), JEST.format("gets", 503)),
     "the same mistake once more": ("a.c:1:1: error: no x\na.c:9:1: error: no x", "a.c:1:1: error: no x"),
     "the same mistake in another file": (eslint("a.js", 3), eslint("b.js", 3)),
+    "the same mistake on one more line": (f"{eslint('a.js', 3)}\n{eslint('a.js', 9)}", eslint("a.js", 3)),
     "the same for rustc": (rust("src/a.rs", 3), rust("src/b.rs", 3)),
     "an unknown tool after a known one": (
         go("TestA", "no") + "\nThe licence check failed",
@@ -118,18 +107,31 @@ def test_a_failure_in_a_second_step_counts(compare):
 @pytest.mark.parametrize(
     "log, why",
     [
-        (step_log("Running the checks"), "a step failed and did not say why"),
-        (pytest_log("test_a").replace("1 failed", "2 failed"), "the log counts 2 failures, and names only 1"),
+        (step_log(), "a step failed and did not say why"),
         (step_log("a.go:1:1: undefined: x", "a.go:9:1: too many errors"), "the log is cut short"),
         (step_log("error: no x", code=None), "the log is cut short"),
         (step_log("error: no x").partition("##[endgroup]\n")[2], "only the end of the failed step"),
-        (step_log(go("TestA", "no"), *["."] * 6000, "error: no x"), "only the end of the failed step"),
     ],
-    ids=range(6),
+    ids=range(4),
 )
 def test_what_was_not_all_read_is_never_excused(compare, log, why):
     found = compare(log, log if "[error]" in log else step_log("error: no x"))
     assert found["origin"] == "unknown" and why in found["why"]
+
+
+@pytest.mark.parametrize(
+    "log, why",
+    [
+        (step_log("a", *"bcdef"), "a step failed and did not say why"),
+        (step_log("a", "FAILED a.py::b", "2 failed in 1s"), "the log counts 2 failures, and names only 1"),
+        (step_log("a", go("TestA", "no"), *["."] * 6000, "error: no x"), "only the end of the failed step"),
+    ],
+    ids=range(3),
+)
+def test_what_was_not_all_understood_is_not_excused_by_other_output(compare, log, why):
+    found = compare(log, log.replace("\na\n", "\nz\n"))
+    assert found["origin"] == "unknown"
+    assert why in found["why"]
 
 
 def test_a_line_that_the_passing_log_has_too_is_no_evidence(compare):

@@ -14,6 +14,7 @@ from steadyci.triage.classify.failure_lines import FailureLines
 from steadyci.triage.classify.outage_lines import NEAR, OutageLine, OutageLines
 from steadyci.triage.classify.remembering import is_test_progress
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, Rule, compiled
+from steadyci.triage.logs import launchers
 from steadyci.triage.logs.lines import Line, StepOutput
 
 REACH = 300  # How many lines before a step's end an outage may stand.
@@ -270,15 +271,16 @@ class Ending:
         return RuleMatch(found.rule, self._lines[found.position]) if came_last else None
 
     def _outage_of_child(self, texts: dict[int, str]) -> OutageLine | None:
-        """Judge what a test's subprocess printed as if it were a step. Each line is numbered by its index."""
-        lines = [self._lines[index]._replace(number=index, text=text) for index, text in texts.items()]
+        """Judge what a test's subprocess printed as if it were a step."""
+        printed = launchers.read_child(texts.values())
+        has_ranks = printed.has_ranks or self._outages.has_ranks
+        indexes = list(texts)
+        lines = [line._replace(number=indexes[line.number]) for line in printed.lines]
         own = {
-            rule: [position for position, line in enumerate(lines) if line.number in indexes]
-            for rule, indexes in self._outages.own.items()
+            rule: [position for position, line in enumerate(lines) if line.number in matched]
+            for rule, matched in self._outages.own.items()
         }
-        outages = OutageLines(
-            StepOutput(lines, list(self._script), self._outages.has_ranks), self._rules, own
-        )
+        outages = OutageLines(StepOutput(lines, list(self._script), has_ranks), self._rules, own)
         child = Ending(outages, FailureLines(lines, self._rules), (), exit_code=1, cut_short=False)
         outage = child._last_outage()
         if not outage or child._overruling(*outage):

@@ -61,12 +61,12 @@ def _reports(lines: OutageLines) -> Iterator[_FailedTest]:
         child = {}
         if is_("subprocess-failed", *(texts[index] for index in own if texts[index].startswith(("E ", ">")))):
             child = {index: texts[index] for index in whole[len(own) :] if not is_("captured", texts[index])}
-            child |= _quoted_output(own, texts)
+            child |= quoted_output(own, texts)
         is_own_mistake = is_("own-error", *(texts[index] for index in raised))
         yield _FailedTest(raised, {} if is_own_mistake else child)
 
 
-def _quoted_output(report: Sequence[int], texts: Sequence[str]) -> dict[int, str]:
+def quoted_output(report: Sequence[int], texts: Sequence[str]) -> dict[int, str]:
     """Return the message of `assert result.returncode == 0, result.stderr`, as the subprocess printed it."""
     message: dict[int, str] = {}
     indent = 0

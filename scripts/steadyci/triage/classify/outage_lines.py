@@ -77,7 +77,11 @@ class OutageLines:
         around, is_ = self._around(index, _WIDE), self.rules.is_
         if not any(map(compiled(rule.near).search, around)):
             return False
-        said = [text for text in around if not is_("frame", text) and not is_("quoted", text)]
+        said = [
+            text
+            for text in self.texts[max(0, index - NEAR) : index + _WIDE]
+            if not is_("frame", text) and not is_("quoted", text)
+        ]
         if is_("lasting", *said) or is_("inside", *said, *self.script) or is_("test-frame", *around):
             return False
         return self._may_count(rule, index, warnings=False)
@@ -114,7 +118,7 @@ class OutageLines:
             return False
         if rule.any_host and self._own_server.answered(rule, text, self.texts[max(0, index - NEAR) : index]):
             return False
-        if rule.remote_only and self._may_be_own_server(index):
+        if rule.remote_only and (is_("between-ranks", text) or self._may_be_own_server(index)):
             return False
         if rule.remote_only or is_("no-connection", text):
             if is_("address", text):

@@ -6,11 +6,11 @@ DeepSpeed's launcher/launch.py, Open MPI's help texts, `ctest -V` and BuildKit's
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from steadyci.triage.logs.lines import Line, StepOutput
+from steadyci.triage.logs.lines import Line, StepOutput, read_output
 
 TRACEBACK = "Traceback (most recent call last):"
 CHAINED = "The above exception was the direct cause", "During handling of the above exception"
@@ -34,6 +34,7 @@ _SUMMARY = (
     r"|(?:mpirun|mpiexec|prterun) (?:detected|noticed|has exited)"
 )
 _CTEST_SETTING = r"Test command: |Working Directory: |Test timeout computed"
+_OF_A_TEST = r"E |(?:SUB)?FAILED|ERROR \S+\.py|\[gw\d+\] "
 _EXCEPTION = r"[\w.]*(?:Error|Exception): "
 _LOST_PEER = (
     r"(?:gloo|pair\.cc).*(?:Connection (?:closed|reset) by peer|Read error|Broken pipe)|ncclRemoteError"
@@ -78,6 +79,11 @@ def see_through(output: StepOutput) -> StepOutput:
             kept += _own_lines(launch)
             launch = []
     return StepOutput([*kept, *_own_lines(launch)], output.script, has_ranks)
+
+
+def read_child(texts: Iterable[str]) -> StepOutput:
+    """Read what a test quotes of its subprocess. The lines are numbered from 0."""
+    return see_through(read_output("".join(f"{text}\n" for text in texts).encode(), 0))
 
 
 def _without_replay(lines: list[Line]) -> list[Line]:
@@ -198,6 +204,8 @@ def _role_of_exception(lines: Sequence[Line]) -> _Role:
 
 
 def _role_of_line(text: str) -> _Role:
+    if re.match(_OF_A_TEST, text):
+        return _Role.OUTPUT
     if re.search(_LAUNCHER_LINE, text):
         return _Role.CAUSE if re.search(_CRASHED, text) else _Role.FOLLOWS
     if re.search(_LOST_PEER, text):

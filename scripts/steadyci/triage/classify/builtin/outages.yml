@@ -540,10 +540,10 @@ rules:
     remote-only: true
     last-resort: true
     pattern: ['{transient}', '{failed-transfer}']
-    also: '^(?!.*(?i:refused))(?:.*?(?:{error}|[A-Za-z](?:Error|Exception)\b|Caused by))'
+    also: '^(?!.*(?:(?i:refused|\btest(?:s|ing)?\b|\bshould\b|\bexpected\b)|\b(?:INFO|DEBUG)\b))'
     near:
       - '{remote}|{public-address}|\b[a-z][\w-]+\.(?:com|org|net|io|dev|ai|co|edu|gov)\b(?![\w/-]*\.\w)|(?i:\b(?:tls|ssl|https|cdn|cloudflare|download|upload|fetching|pulling|pushing|cloning|publishing|registry|mirror))'
-      - '(?i:rate.limit|too many requests|bad gateway|gateway time|temporary failure in name)|\bEAI_AGAIN\b|(?i:error|status|code|http)\W{1,3}(?:429|50[24]|52[0-4])\b'
+      - '(?i:rate.(?:limit|exceeded)|too ?many ?requests|after \d+ (?:attempts|retries)|bad gateway|gateway time|temporary failure in name)|\bEAI_AGAIN\b|(?i:error|status|code|http)\W{1,3}(?:429|50[24]|52[0-4])\b'
     example: |
       Pulling the weights of tiny-1b
       Preparing 4 shards

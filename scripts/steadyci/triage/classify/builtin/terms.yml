@@ -33,7 +33,7 @@ terms:
     - '{no-such-name}'
   untrusted: '(?i:certificate verify failed|invalid peer certificate|certificate signed by unknown|certificate has expired|self.signed certificate|SSL certificate problem|unable to get local issuer)'
   # Other programs say the same in their own words: one for a link, and one for its breaking. Advice does not count.
-  link: '(?i:\b(?:connection|handshake|tls|ssl|network|dns|gateway|upstream|transport|transfer|download|upload|registry|mirror|server|service|endpoint|host)s?\b)'
+  link: '(?i:\b(?:connection|socket|handshake|tls|ssl|network|dns|gateway|upstream|transport|transfer|download|upload|registry|mirror|server|service|endpoint|host)s?\b)'
   breaking: '(?i:\b(?:reset|dropped|lost|interrupted|broken|stalled|timed[ -]?out|unreachable|not reachable|unavailable|overloaded|(?:not|stopped) responding|did not respond|(?:closed|terminated|ended) (?:unexpectedly|prematurely|abruptly|early))\b)'
   broken-link:
     - '^(?!.*(?i:\b(?:if|may|might|whether|possibl[ey]|usually|ensure)\b)).*?(?:{link}:? (?:(?i:was|is|has|been|got|\w+ly) ){0,3}{breaking}|{breaking} (?:the |its )?(?i:connection|download|transfer)\b|(?i:\b(?:network|handshake|dns(?: lookup| resolution)?) (?:error|failure|failed)\b|(?:timed out|timeout) (?:while |when |during )?(?:connecting|downloading|fetching|uploading)))'
@@ -45,7 +45,7 @@ terms:
   # Causes that no wait mends.
   lasting:
     - '(?<![\w.:/#=-])4(?:0[0-79]|1\d|22)(?![\w/%-]|\.\d| ?[kKMG]i?B| ms)|{untrusted}'
-    - '(?i:not found|no such (?!host)|does ?n.t exist|does not exist|denied|forbidden|unauthori[sz]ed|authenticat|credential|invalid|unsupported|not (?:supported|allowed|permitted)|no longer|deprecated and|checksum|mismatch|quota|billing|blocked|firewall|proxy|too large|\bkilled\b)'
+    - '(?i:not found|no such (?!host)|does ?n.t exist|does not exist|denied|forbidden|unauthori[sz]ed|authenticat|credential|invalid|unsupported|not (?:supported|allowed|permitted)|no longer|deprecated and|checksum|mismatch|quota|billing|blocked|firewall|proxy(?!\.\w)|too large|treated as errors|\bkilled\b)'
   # The job has switched its network off, or one library's.
   offline: '(?i:outgoing traffic has been disabled|offline mode is (?:enabled|on)|(?<!library )in offline mode|network (?:access|connectivity) is disabled|--net(?:work)?[= ]none|\bunshare +(?:-\w*n|--net))|OfflineModeIsEnabled|Socket(?:Connect)?BlockedError'
   hub: 'huggingface|\bhf\.co\b'
@@ -67,9 +67,11 @@ terms:
   host: '(?:https?://|host=\x27)([\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})\b'
   reserved-name: '(?:^|\.)(?:example(?:\.(?:com|org|net))?|test|invalid|internal|local|localhost)$'
   # Signs of a connection between the job's own processes.
+  between-ranks: '(?i:\b(?:nccl|gloo|c10d|tcpstore|rendezvous|collective operation)\b)'
   inside:
+    - '{between-ranks}'
     - '{local}|(?<![\d.])(?:10\.\d+|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.\d+\.\d+(?![\d.]|:53\b)'
-    - '(?i:\b(?:nccl|gloo|c10d|tcpstore|rendezvous|multiprocessing|dataloader|raylet|redis|postgres\w*|mysql|mongo\w*|database|webdriver|selenium|emulator|kubectl|port-forward|health ?check|readiness|smoke)\b|docker[ -]compose)'
+    - '(?i:\b(?:multiprocessing|dataloader|raylet|redis|postgres\w*|mysql|mongo\w*|database|webdriver|selenium|emulator|kubectl|port-forward|health ?check|readiness|smoke)\b|docker[ -]compose)'
   test-frame: '^\s+(?:at |File ").*(?:Tests?\.\w|\btest_\w+|[._](?:test|spec)\.\w)'
   # What a server prints when it starts or answers, and the status with which a bug in one shows.
   serving: '(?i:listening|running|serving|started|starting)\b.{0,40}\b(?i:on|at)\b.{0,20}{local}|{local}\S* .{0,50}"(?:GET|POST|PUT|HEAD) /'

@@ -14,7 +14,7 @@ from steadyci.triage.history.messages.report import Message, TestReport
 from steadyci.triage.history.messages.wording import Meaning, Wording
 from steadyci.triage.logs.lines import ERROR_MARK, Line
 
-_PLACE = re.compile(r"[:(\[]\d+")
+_PLACE = re.compile(r"(?:^\s*|[:(\[])\d+")
 
 
 class NamedFailures:

@@ -19,9 +19,10 @@ _LAST_LINES = 5
 def googletest_reports(texts: Sequence[str]) -> Iterator[TestReport]:
     """A test's lines lie above its result. One that has no result has ended the program."""
     start, running = 0, ""
-    for position, text in enumerate(texts):
+    for position, text in enumerate([*texts, ""]):
         marked = re.match(_GOOGLE_MARK, text)
-        if running and (re.match(_CTEST_END, text) or builtin().is_("runner-exit", text)):
+        starts_another = marked and marked["mark"].strip() in ("RUN", "=" * 10)
+        if running and (starts_another or position == len(texts) or re.match(_CTEST_END, text)):
             last_words = Message(start, ["it did not finish", *_last_words(texts[start + 1 : position])])
             yield TestReport(running, running, range(start, position), [last_words])
             running = ""

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from steadyci.triage.classify.failed_tests import quoted_output
 from steadyci.triage.classify.rules import builtin
 from steadyci.triage.history.messages.report import Message, TestReport
-from steadyci.triage.logs.launchers import CHAINED, TRACEBACK
+from steadyci.triage.logs.launchers import CHAINED, TRACEBACK, read_child
 
 _SECTION = r"=+ (.+) =+$"
 _HEADING = r"_+ (?!_ )(?:ERROR (?:at (?P<phase>\w+) of|collecting) )?(?P<title>.+?) _+$"
@@ -142,7 +143,7 @@ def _pytest_headings(texts: Sequence[str]) -> Iterator[tuple[re.Match[str], rang
     for position, text in enumerate(texts):
         section = re.match(_SECTION, text)
         next_heading = re.match(_HEADING, text) if is_in_failures else None
-        is_end = section or _is_pytests_count(text) or builtin().is_("runner-exit", text)
+        is_end = section or _is_pytests_count(text) or text.startswith("Process completed with")
         if heading and (is_end or next_heading):
             yield heading, range(start, position)
             heading = None
@@ -177,6 +178,10 @@ def _pytest_message(body: Sequence[str], start: int) -> Message:
         message = Message(last.position, lines, _place(_pytest_frames(own)))
     else:
         message = _traceback_message(own)
+    quoted = list(quoted_output(range(len(own)), own).values())
+    if any(text.endswith(TRACEBACK) for text in quoted):
+        captured += [line.text for line in read_child(quoted).lines if not line.follows]
+        message = message._replace(lines=["AssertionError: a process failed"])
     lines = [*message.lines, *_child_errors(message, captured)]
     return Message(start + message.position, lines, message.place)
 

@@ -16,7 +16,8 @@ _BYTES = {"byte": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "
 _SCALES: dict[str, float] = {**_SECONDS, **_MINUTES, **_BYTES}
 _DIGITS = r"-?\d{1,30}(?:\.\d*)?(?:e[-+]?\d{1,2})?"
 _NUMBER = (
-    rf"(?<![\w.])(?:\d+[hm] ?(?=\d+(?:\.\d+)?[ms]))*(?P<digits>-?\d{{1,30}}(?:\.\d+)?(?:e[-+]?\d{{1,2}})?)"
+    r"(?<![\w.])(?:\d+[hm] ?(?=\d+(?:\.\d+)?[ms]))*"
+    r"(?P<digits>-?\d{1,30}(?:\.\d+|\.(?=e[-+]))?(?:e[-+]?\d{1,3})?)"
     rf"(?: ?(?P<unit>%|(?:{'|'.join(_SCALES)})(?=s?\b))s?|(?!\w|\.\d))"
 )
 _FRACTION = r"(?<![\w.])-?\d{1,30}\.(?:\d+(?:e[-+]?\d{1,2})?|(?=[,\]]))(?![\w.])"
@@ -72,9 +73,9 @@ class Wording:
         """`place` is the code that raised the message, which may tell what its numbers are."""
         said = _telling_lines(message[:_MOST_LINES])
         lines = [self._without_varying(text) for text in said]
-        decisive = [text for text in said if _decisive_figure(text)]
-        if decisive:
-            return _summed_up(lines, " ".join(dict.fromkeys([said[0].strip(), decisive[0].strip()])))
+        if decisive := next((text for text in said if _decisive_figure(text)), None):
+            telling = [said[0], decisive, *(text for text in said if is_("compared-elements", text))]
+            return _summed_up(lines, " ".join(text.strip() for text in dict.fromkeys(telling)))
         numbers = _Numbers(lines, place)
         exact = numbers.replaced("\n".join(lines))
         if is_("unordered", *lines):  # The headline shows a part of each set, in any order.
