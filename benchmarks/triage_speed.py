@@ -15,6 +15,7 @@ from tests.support import ROOT
 from tests.support.logs import FAILED_TEST, PIP_503, step_log
 
 GIGABYTE, ROUNDS = 10**9, 5
+MOST_FOR_A_WORD = 5
 UNIQUE = "an outage, and whose lines differ in more than their numbers"
 LINES = (
     "tests/unit/test_model_{0}.py::test_forward[fp16-{0}] PASSED                        [ 42%]",
@@ -34,6 +35,29 @@ def write_log(path, ending, unique=False):
         for _ in range(GIGABYTE // len(block) + 1):
             file.write(block)
         file.write(f"{stamp}{ending}\n{stamp}##[error]Process completed with exit code 1.\n".encode())
+
+
+def write_results(path, field):
+    """Write 25 MB of distinct lines, each of which ends with this field."""
+    chance = random.Random(1)
+    with open(path, "w") as file:
+        while file.tell() < 25 * 10**6:
+            name = "".join(chance.choices("ghijklmnop", k=12))
+            file.write(f"INFO request {chance.randrange(9000)} done: Result(name={name}, {field}=None)\n")
+
+
+def word_in_every_line(folder):
+    """Return how many times as long `retry` takes when each line of a failed script has `error=None`."""
+    commands = []
+    for field in ("error", "other"):
+        write_results(folder / field, field)
+        commands.append(steadyci("retry", "--run", f"cat {folder / field}; false"))
+    (seconds, _, _), floor = in_turns(*commands, codes=(1, 1))
+    print(
+        f"retry takes {seconds:.2f} s for 25 MB of lines with error=None, "
+        f"{seconds / floor:.1f} times the {floor:.2f} s without the word (target {MOST_FOR_A_WORD} times)"
+    )
+    return seconds / floor
 
 
 def measure(command, code=0):
@@ -95,3 +119,5 @@ def main(log):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         main(str(Path(folder, "job.log")))
+        if word_in_every_line(Path(folder)) > MOST_FOR_A_WORD:
+            sys.exit("A target was missed.")

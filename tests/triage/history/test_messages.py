@@ -1,6 +1,7 @@
 """Two runs of a test fail in the same way if the place, the error and the exact values agree, and the figures
 are near."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from steadyci.core import dataclass_json
 from steadyci.triage.classify.classifier import Classifier
-from steadyci.triage.classify.failed_job import Failure
-from steadyci.triage.history import logs, sameness
+from steadyci.triage.classify.failed_job import FailedJob, Failure
+from steadyci.triage.history import logs, records, sameness
 from steadyci.triage.history.messages import failures
+from tests.support import ROOT
 from tests.support.logs import step_log
 from tests.support.reports import LOST_PEER, TORCHRUN, pytest_report, traceback
 
@@ -317,3 +320,17 @@ def test_the_file_above_lint_errors_is_looked_for_once_in_each_line(monkeypatch)
     )
     assert len(found.failures) == 300
     assert len(searched) == 302
+
+
+def test_failures_that_were_stored_without_figures_are_read_again():
+    history = records.HistoryFile(str(ROOT / "tests/formats/history-v1.json"), pytest.fail).history
+    assert history.runs
+    assert history.scheme != logs.scheme(None)
+
+
+def test_a_failure_comes_back_whole_from_the_history():
+    job = read(*pytest_report({"test_a": "assert 0.78 > 0.9"}), "=== 2 failed in 9s ===")
+    assert job.failures[0].figures
+    assert job.output_key
+    stored = json.loads(json.dumps(dataclass_json.plain(job)))
+    assert dataclass_json.typed(FailedJob, stored) == job

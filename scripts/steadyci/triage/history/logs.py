@@ -1,7 +1,8 @@
 """Adds all that failed to a job's record, and improves that with a log of the same job that passed."""
 
 import hashlib
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from steadyci.triage.classify.classifier import Classifier
@@ -55,7 +56,8 @@ def with_failures(job: FailedJob, log: Classifier | None, redact: Callable[[str]
 def against_pass(job: FailedJob, its_versions: Versions, passed: bytes) -> FailedJob:
     """A line that the passing log also holds is no evidence. A test that it names still failed here."""
     unnamed = [failure for failure in job.failures if failure.kind not in NAMED]
-    harmless = signatures.keys_of(_texts(passed)) if unnamed else set()
+    start = decode(passed[:_CHECKOUT_WITHIN])
+    harmless = signatures.keys_of(_texts(passed, unnamed), start) if unnamed else set()
     failures = [failure for failure in job.failures if failure.kind in NAMED or failure.key not in harmless]
     changed = versions.changed(versions.find(passed), its_versions)[:_MOST_CHANGED]
     job = replace(job, failures=failures, compared=True, changed=changed)
@@ -67,5 +69,8 @@ def against_pass(job: FailedJob, its_versions: Versions, passed: bytes) -> Faile
     return job
 
 
-def _texts(log: bytes) -> set[str]:
-    return {line.text for line in read_output(log + b"\n", 1).lines}
+def _texts(log: bytes, failures: Sequence[Failure]) -> set[str]:
+    """Return the lines that may be one of the failures. Such a line has that failure's longest plain word."""
+    words = {max(filter(str.isalpha, failure.text.split()), key=len, default="") for failure in failures}
+    has_word = re.compile("|".join(words)).search
+    return {line.text for line in read_output(log + b"\n", 1).lines if has_word(line.text)}

@@ -41,11 +41,10 @@ def of(outputs: Iterable[FailedOutput], start: str = "") -> Signature:
     return Signature(_distinct(failures), gap, output_key, code_failed)
 
 
-def keys_of(texts: Iterable[str]) -> set[str]:
-    """Return the keys that these lines would have as failures without a name."""
-    lines = list(texts)
-    words = _wording_of(*lines)
-    return {key_of(words.meaning([text.removeprefix(ERROR_MARK)]).exact) for text in lines}
+def keys_of(texts: Iterable[str], start: str) -> set[str]:
+    """Return the keys that these lines would have as failures without a name, in a log with this `start`."""
+    words = _wording_of(start)
+    return {key_of(words.meaning([text.removeprefix(ERROR_MARK)]).exact) for text in texts}
 
 
 def _wording_of(*texts: str) -> Wording:
