@@ -67,7 +67,7 @@ class Month:
             self.layout.night(*self.jobs()[0])
             self.play_day(changes_a_day)
             survey = self.project.job(
-                "triage", since="7d", history=self.history, workflows=self.layout.workflows
+                "triage", since="1d", history=self.history, workflows=self.layout.workflows
             )
             assert survey.code == 0, survey.log
             self.clock.advance(DAY / 3)

@@ -174,15 +174,17 @@ class HistoryFile:
         self._warn = warn
         if os.path.isdir(path):
             raise Failed("This is a folder. Give the input history the path of a file.", file=path)
+        self._read_at = _stamp(path)
         self.history = self._read()
 
     def save(self, now: float) -> None:
-        """Another command may have saved the file since it was read, so it is read again under a lock."""
+        """If another command has saved the file since it was read, what that one learnt is kept too."""
         if not self._path:
             return
         try:
             with files.locked(self._path):
-                self.history.take_in(self._read())
+                if _stamp(self._path) != self._read_at:
+                    self.history.take_in(self._read())
                 if self._path:
                     files.write_atomic(self._path, _as_text(self.history, now - KEPT_FOR))
         except Failed as error:
@@ -206,6 +208,15 @@ class HistoryFile:
                 os.replace(path, f"{path}.damaged")
             self._warn(f"The history in {path} is damaged. It is moved to {path}.damaged, and made anew.")
         return RunHistory()
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    """Return a value that changes whenever the file is written or replaced."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _as_text(history: RunHistory, since: float) -> str:
