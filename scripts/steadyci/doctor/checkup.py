@@ -13,7 +13,7 @@ from steadyci.core.fields import Fields
 from steadyci.core.report import Report
 from steadyci.core.text import join_some, plural
 from steadyci.doctor import deploys, gpu_jobs, lint, retries, suggestions, workflow
-from steadyci.doctor.checks import interface, rescuing, triggers, watching
+from steadyci.doctor.checks import bases, interface, rescuing, triggers, watching
 from steadyci.doctor.finding import WorkflowFinding, split_fix
 from steadyci.doctor.repository import Repository, Usage, usages
 from steadyci.doctor.suggestions import Suggestion
@@ -127,7 +127,7 @@ class Checkup:
             self.findings.append(WorkflowFinding("warning", folder, None, "No workflow uses steadyci.", fix))
 
         self._sweep()
-        for check in (rescuing.check, triggers.check, watching.check):
+        for check in (bases.check, rescuing.check, triggers.check, watching.check):
             self.findings += check(self._repository)
 
     def _is_our_checkout(self, folder: str) -> bool:
