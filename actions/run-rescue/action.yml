@@ -69,7 +69,7 @@ inputs:
     required: false
     default: 30s
   triage:
-    description: Also re-run, at most twice, when the logs show an outage or a runner was lost.
+    description: Also re-run, at most twice, when the logs show an outage, a runner was lost, or unrelated changes share a failure that holds no failed test, compiler or lint error.
     required: false
     default: 'false'
   rules:

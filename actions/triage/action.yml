@@ -67,7 +67,7 @@ inputs:
     default: github-actions[bot]
 outputs:
   jobs:
-    description: The failed jobs, as objects with `name`, `cause` (`outage`, `change` or `unread`), `rule`, `dependency`, `evidence` (one line of the log), `line` (its number, or 0), `origin` (`outage`, `base`, `flaky`, `change` or `unknown`), `why` (one sentence), `failures` (up to 100 lines, the new ones first) and `changed` (objects with `what`, `from` and `to`). Jobs on GitHub also have `step`, `workflow`, `run_id`, `attempt`, `url` and `passed_on_rerun`.
+    description: The failed jobs, as objects with `name`, `cause` (`outage`, `change` or `unread`), `rule`, `dependency`, `evidence` (one line of the log), `line` (its number, or 0), `origin` (`outage`, `base`, `flaky`, `shared`, `change` or `unknown`), `why` (the evidence), `failures` (up to 100 lines, the new ones first) and `changed` (objects with `what`, `from` and `to`). Jobs on GitHub also have `step`, `workflow`, `run_id`, `attempt`, `url` and `passed_on_rerun`.
     value: ${{ steps.run.outputs.jobs }}
   outages:
     description: How many of them an outage failed.
