@@ -18,6 +18,10 @@ from tests.support.month import Month
 from tests.support.runners import simulated_repo
 
 DAYS, CHANGES_A_DAY, SEED = 30, 20, 1
+HEADERS = (
+    *("Layout", "Runs", "Innocent, excused at once", "Innocent, excused after the survey"),
+    *("Guilty, ever excused", "Guilty, repeated", "Passed after an unknown outage"),
+)
 
 
 def real_logs(folder, unpacked):
@@ -58,9 +62,10 @@ def month(name, folder):
         played = Month(repo, SEED, LAYOUTS[name])
         reds = played.play(DAYS, CHANGES_A_DAY)
         runs, struck, repeated = len(repo.github.states()), played.widely_struck(), played.guilty_reruns()
-    innocent = [red.is_excused for red in reds if not red.is_guilty]
-    guilty = [red.is_excused for red in reds if red.is_guilty]
-    cells = [name, runs, share(innocent), share(guilty), len(repeated), share(struck)]
+    at_once = [red.is_excused for red in reds if not red.is_guilty]
+    innocent = [red.is_excused_later for red in reds if not red.is_guilty]
+    guilty = [red.is_excused or red.is_excused_later for red in reds if red.is_guilty]
+    cells = [name, runs, share(at_once), share(innocent), share(guilty), len(repeated), share(struck)]
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
     is_safe = not any(guilty) and not repeated
     return is_safe and sum(innocent) >= 0.85 * len(innocent) and sum(struck) >= 0.8 * len(struck) > 0
@@ -71,8 +76,7 @@ def share(outcomes):
 
 
 def months(folder):
-    print("| Layout | Runs | Innocent runs excused | Guilty runs excused | Guilty runs repeated |", end="")
-    print(" Passed after an unknown outage |\n|---|---|---|---|---|---|")
+    print(f"| {' | '.join(HEADERS)} |\n|{'---|' * len(HEADERS)}")
     return [month(name, f"{folder}/month-{number}") for number, name in enumerate(LAYOUTS)]
 
 

@@ -1,7 +1,7 @@
 """A seeded month of a busy repository, in which the truth about each red run is known.
 
-Each red run is scored by what it is told when it ends, although a later comment may know more. The rescue
-scans after each change, and a daily survey keeps the history.
+Each red run is explained when it ends, and again by that day's survey, which would update its comment. The
+rescue scans after each change.
 """
 
 import random
@@ -29,14 +29,13 @@ ALWAYS = 99
 
 
 class Red(NamedTuple):
-    """`truth` is one of `GUILTY`, or why an innocent run failed."""
+    """`truth` is one of `GUILTY`, or why an innocent run failed. `later` is its origin in the survey."""
 
     run_id: int
     truth: str
     origin: str
-    cause: str
     why: str
-    requests: int
+    later: str = ""
 
     @property
     def is_guilty(self):
@@ -45,6 +44,10 @@ class Red(NamedTuple):
     @property
     def is_excused(self):
         return self.origin in EXCUSED
+
+    @property
+    def is_excused_later(self):
+        return self.later in EXCUSED
 
 
 class Month:
@@ -66,12 +69,15 @@ class Month:
         for _ in range(days):
             self.layout.night(*self.jobs()[0])
             self.play_day(changes_a_day)
-            survey = self.project.job(
-                "triage", since="1d", history=self.history, workflows=self.layout.workflows
-            )
-            assert survey.code == 0, survey.log
+            self.survey()
             self.clock.advance(DAY / 3)
         return self.reds
+
+    def survey(self):
+        result = self.project.job("triage", since="1d", history=self.history, workflows=self.layout.workflows)
+        assert result.code == 0, result.log
+        told = {job["run_id"]: job["origin"] for job in result.value("jobs") if job["attempt"] == 1}
+        self.reds = [red._replace(later=red.later or told.get(red.run_id, red.origin)) for red in self.reds]
 
     def play_day(self, changes):
         plots = [self.break_base, self.mend_base, *self.chance.sample(self.guilty_plots(), 3)]
@@ -123,11 +129,8 @@ class Month:
     def score(self, run_id, why, rerun):
         """A person re-runs a run that can pass."""
         if run_id and why:
-            result = self.project.job("triage", run_id=run_id, history=self.history)
-            assert result.code == 0, result.log
-            found = result.value("jobs")[0]
-            told = found["origin"], found["cause"], found["why"], result.value("requests")
-            self.reds.append(Red(run_id, why, *told))
+            found = self.project.explain(run_id, history=self.history)
+            self.reds.append(Red(run_id, why, found["origin"], found["why"]))
             can_pass = why in ("flaky", "outage") and not (self.broken or self.released)
             if can_pass and self.chance.random() < rerun:
                 self.project.rerun(run_id)

@@ -72,6 +72,12 @@ def test_two_open_pull_requests_that_pass_suggest_a_fix_that_was_pushed(project,
     assert project.origin("test_old") == origin
 
 
+def test_a_fix_whose_merge_started_no_run_overtakes_the_bases_last_run(project):
+    project.push("test_old")
+    project.merge(project.run())
+    assert project.origin("test_old") == "change"
+
+
 def test_a_merged_pull_request_that_was_reverted_is_no_base(project):
     project.merge(project.run())
     project.merge(project.run("test_a", title="Add a cache"))
@@ -247,6 +253,13 @@ def test_a_failure_that_came_and_went_twice_on_the_base_is_flaky(project, result
     for result in results:
         project.push(jobs[result], workflow=workflow)
     assert project.origin(RACE) == origin
+
+
+def test_a_commit_that_was_reverted_is_not_excused_by_its_own_second_attempt(project):
+    project.push()
+    run_id = project.rerun(project.push(RACE, title="Add a cache"))
+    project.push(title='Revert "Add a cache"')
+    assert project.explain(run_id)["origin"] == "change"
 
 
 def test_turns_count_only_lately_and_never_for_a_reverted_change(project, clock):

@@ -19,8 +19,9 @@ def test_no_guilty_change_is_excused_and_an_unknown_outage_needs_no_human(repo, 
     for plot in [*[month.strike] * 4, *[month.change] * 3]:
         plot()
         month.rescue()
+    month.survey()
     assert {red.truth for red in month.reds} >= set(GUILTY) - {"new", "beside the base's"}
-    assert [red for red in month.reds if red.is_guilty and red.is_excused] == []
+    assert [red for red in month.reds if red.is_guilty and (red.is_excused or red.is_excused_later)] == []
     assert "base" in {red.origin for red in month.reds if red.truth == "base"}
     assert month.widely_struck() == [True] * 4
     assert month.guilty_reruns() == []

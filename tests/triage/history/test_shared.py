@@ -106,6 +106,12 @@ def before_an_older_fix_was_merged(ci):
     ci.project.clock.advance(1)
 
 
+def into_a_release_branch(ci):
+    ci.github.protected = ["release"]
+    for author in ("one", "two"):
+        ci.propose(BROKEN, author=author, base="release")
+
+
 def in_another_job(ci):
     propose_each(ci, job_with(BROKEN, name="docs"), ("one", "two"))
 
@@ -122,6 +128,7 @@ def in_another_job(ci):
         with_a_commit_that_is_gone,
         before_a_fix,
         before_an_older_fix_was_merged,
+        into_a_release_branch,
         in_another_job,
     ],
 )
@@ -134,6 +141,17 @@ def test_nor_does_a_change_whose_commit_this_one_holds(project, github, ci):
     lower, _ = propose_each(ci, job_with(BROKEN), ("one", "two"))
     upper = ci.propose(BROKEN, author="three", holds=[github.state(lower)["sha"]])
     assert project.explain(upper)["origin"] == "change"
+
+
+def test_nor_do_copied_branches_that_left_the_base_before_its_fix(project):
+    ci = layouts.CopiedBranch(project)
+    ci.test_tip(BROKEN)
+    broken = ci.tip
+    ci.merge(ci.propose())
+    fixed, ci.tip = ci.tip, broken
+    propose_each(ci, job_with(BROKEN), ("one", "two"))
+    ci.tip = fixed
+    assert project.explain(ci.propose(BROKEN, author="three"))["origin"] == "change"
 
 
 def test_the_change_that_broke_the_base_is_not_excused_by_those_that_inherit_it(project, ci):

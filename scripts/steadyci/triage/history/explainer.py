@@ -56,7 +56,14 @@ class Explainer:
             found = origin.decide(log, base, self._flakes.find(run, job, found.new, on_base))
         if not found.new:
             return found
-        elsewhere = SharedSearch(self.reader, self.branches, run, job).find(found.new, on_base)
+
+        def is_outdated(other: Run, its_job: JobRecord) -> bool:
+            """A push tests its own branch, which may have left the base before a fix."""
+            if other.event != "push":
+                return False
+            return JobBase(self.reader, self.branches, self._search, other, its_job).has_any(found.new)
+
+        elsewhere = SharedSearch(self.reader, self.branches, run, job).find(found.new, on_base, is_outdated)
         return origin.with_elsewhere(log, found, elsewhere)
 
     def elsewhere(self, run: Run, job: JobRecord) -> Elsewhere:

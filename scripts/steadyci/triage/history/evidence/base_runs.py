@@ -101,7 +101,7 @@ class BaseSearch:
         pulls.sort(key=lambda pull: (pull.merged, pull.number))
         earlier = [pull for pull in pulls if pull.merged <= point.time and pull.sha != run.sha]
         earlier = [
-            pull for pull in earlier[-_MOST_MERGED:] if not self._trust.was_reverted(pull, run.created)
+            pull for pull in earlier[-_MOST_MERGED:] if not self._trust.was_reverted(pull.title, run.created)
         ]
         later = [pull for pull in pulls if pull.merged > point.time]
         listed = self._branches.of_workflow(run.workflow)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from steadyci.core.markdown import Link
 from steadyci.github.model import Run
 from steadyci.github.pulls import CHANGE_EVENTS, Pull
-from steadyci.triage.classify.failed_job import FailedJob, Words
+from steadyci.triage.classify.failed_job import FailedJob, Failure, Words
 from steadyci.triage.classify.rules import CHANGE, TEST
 from steadyci.triage.history.evidence import shards
 from steadyci.triage.history.evidence.base_runs import BaseKind, BasePoint, BaseRuns, BaseSearch
@@ -18,6 +18,7 @@ from steadyci.triage.history.records import JobRecord, RunJob, RunRecord
 from steadyci.triage.history.sameness import KnownFailures
 
 _MOST_RUNS = 8  # One search reads the jobs of at most this many runs.
+_RUN_STARTS_WITHIN = 60
 
 
 class BaseResult(NamedTuple):
@@ -62,7 +63,7 @@ class JobBase:
             return line
         found = self._first_result(line.before)
         assert found
-        if line.kind is BaseKind.NIGHTLY or found.run.event == "schedule":
+        if found.run.event == "schedule" or self._lacks_a_merge(line):
             line, found = self._unless_overtaken(line, found)
         if doubt := self._doubt(line, found):
             return MissingBase(doubt)
@@ -76,6 +77,12 @@ class JobBase:
             return Base(where, found.log, advice, needs_update=not line.point.is_own)
         return Base(where, found.log, [*since, " and is not mended yet"])
 
+    def has_any(self, failures: Sequence[Failure]) -> bool:
+        """Return whether the base's last result has one of these failures."""
+        found = None if isinstance(self.line, MissingBase) else self._first_result(self.line.before)
+        known = KnownFailures(found.log.failures if found and found.log else ())
+        return any(failure in known for failure in failures)
+
     def _best_line(self, pull: Pull | None) -> BaseRuns | MissingBase:
         run = self._run
         point = self._search.point_of(run, pull)
@@ -88,8 +95,16 @@ class JobBase:
             tried.append(line)
         return MissingBase(_why_missing(run, point, tried))
 
+    def _lacks_a_merge(self, line: BaseRuns) -> bool:
+        """Return whether a pull request was merged after the newest run, and started none."""
+        if line.kind is BaseKind.MERGED:
+            return False
+        newest, landings = line.before[0], self._branches.landings(line.point.branch)
+        tested = max(newest.created, landings.get(newest.sha, 0))
+        return any(tested + _RUN_STARTS_WITHIN < time <= line.point.time for time in landings.values())
+
     def _unless_overtaken(self, line: BaseRuns, found: BaseResult) -> tuple[BaseRuns, BaseResult]:
-        """A nightly run can be a day old. A pull request that was tested and merged since knows better."""
+        """A pull request that was tested and merged after the base's last run knows better than that."""
         if line.point.is_own:
             return line, found
         merged = self._search.merged(self._run, line.point)
@@ -147,6 +162,8 @@ class JobBase:
 
     def _seen_until(self, run: Run, point: BasePoint) -> float:
         """Return the time of the base as a run saw it. A copied branch sees only the commit that it left."""
+        if run.event == "merge_group":
+            return self._branches.landings(point.branch).get(run.sha, run.created)
         if run.event != "push":
             return run.created
         left = self._search.point_of(run, self._trust.merged_as(run))

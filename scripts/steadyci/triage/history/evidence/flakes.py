@@ -37,6 +37,8 @@ class Flakes:
         for workflow in sorted({run.workflow, *(other.workflow for other in on_base)}):
             alike = (flake for flake in self.on_same_commit(workflow) if trust.is_like(flake, failed))
             flakes += [flake for flake in alike if self._trust.may_show_flake(flake.run, failed.run, pull)]
+        if self._trust.was_reverted(run.title):  # It may have been reverted for this very flake.
+            flakes = [flake for flake in flakes if flake.run.sha != run.sha]
         # Under a ruleset, anybody's branch is protected. So such a one speaks only for work on itself.
         branches = self._branches.trusted()[0], pull.base if pull else run.branch
         found = self._among(

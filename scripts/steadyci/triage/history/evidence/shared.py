@@ -1,7 +1,7 @@
 """Finds the other pull requests on which a job failed in the same way, and two unrelated ones among them."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from steadyci.core.markdown import Link
@@ -34,6 +34,7 @@ class _Change(NamedTuple):
 
 class _Witness(NamedTuple):
     change: _Change
+    job: JobRecord
     link: Link
 
 
@@ -55,12 +56,23 @@ class SharedSearch:
         self._own = _Change(run, branches.change_of(run))
         self._runs = branches.of_workflow(run.workflow)
 
-    def find(self, wanted: Sequence[Failure], on_base: Sequence[Run] = ()) -> Elsewhere:
-        """`on_base` has the runs that the job's base was picked from."""
+    def find(
+        self,
+        wanted: Sequence[Failure],
+        on_base: Sequence[Run] = (),
+        is_outdated: Callable[[Run, JobRecord], bool] | None = None,
+    ) -> Elsewhere:
+        """`on_base` has the runs that the job's base was picked from.
+
+        `is_outdated` tells whether another change's job failed only because of its own, older base.
+        """
         witnesses = [witness for witness in self._witnesses(wanted) if not self._inherited(witness)]
         if witnesses:
             witnesses = self._in_same_spell(witnesses, on_base)
         pair = self._unrelated_pair(witnesses)
+        while is_outdated and (old := [one for one in pair if is_outdated(one.change.run, one.job)]):
+            witnesses = [witness for witness in witnesses if witness not in old]
+            pair = self._unrelated_pair(witnesses)
         ordered = [*pair, *(witness for witness in witnesses if witness not in pair)]
         return Elsewhere([witness.link for witness in ordered], is_shared=bool(pair))
 
@@ -73,7 +85,7 @@ class SharedSearch:
             if is_unread and len(read_authors) >= _MOST_NEW_RUNS:
                 continue
             pull = self._branches.change_of(run)
-            if not pull or pull.number in seen:
+            if not pull or pull.number in seen or self._has_other_base(pull):
                 continue
             if is_unread and pull.author in read_authors:
                 continue  # One author's many pull requests must not use up the reads.
@@ -82,7 +94,13 @@ class SharedSearch:
             if job := self._failing_alike(run, wanted):
                 seen.add(pull.number)
                 link = Link(f"pull request {pull.number}", self._reader.job_url(run.id, job))
-                yield _Witness(_Change(run, pull), link)
+                yield _Witness(_Change(run, pull), job, link)
+
+    def _has_other_base(self, pull: Pull) -> bool:
+        """What is broken on a release branch says nothing about a change to the default one."""
+        own = self._own
+        base = own.pull.base if own.pull else self._branches.trusted()[0]
+        return pull.base != (own.run.branch if self._trust.is_on_branch(own.run) else base)
 
     def _red_nearby(self) -> list[Run]:
         """A run that passed at a later attempt has failed before."""

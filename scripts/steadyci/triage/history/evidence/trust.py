@@ -113,14 +113,15 @@ class Trust:
         pull = None if self.is_on_branch(other) else self.merged_as(other)
         if pull and (pull == own or pull.head == run.head or pull.merge_sha == run.sha):
             return False
-        if pull and self.was_reverted(pull, run.created):
+        if pull and self.was_reverted(pull.title, run.created):
             return False
         return not any(
             revert.since <= other.created < revert.at <= run.created for revert in self._reverted()
         )
 
-    def was_reverted(self, pull: Pull, time: float) -> bool:
-        title = _title(pull.title)
+    def was_reverted(self, title: str, time: float = math.inf) -> bool:
+        """Return whether the change with this title had been reverted by then."""
+        title = _title(title)
         return any(revert.title == title and revert.at <= time for revert in self._reverted())
 
     def _reverted(self) -> list[_Revert]:
