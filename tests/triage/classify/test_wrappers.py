@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from steadyci.triage.classify import rules_file
 from steadyci.triage.classify.classifier import Classifier
 from tests.support.logs import step_log
 from tests.support.reports import LOST_PEER, TORCHRUN, pytest_report, traceback
@@ -164,3 +165,10 @@ def test_tests_inside_an_image_build(error, cause):
     ended = 'ERROR: process "/bin/sh -c pytest" did not complete successfully: exit code: 1'
     replay = ["------", " > [3/3] RUN pytest:", *(f"2.50 {line}" for line in lines[-4:]), "------"]
     assert judge(*built, f"#7 {ended}", *replay, ended).cause == cause
+
+
+def test_a_line_whose_rule_is_disabled_is_not_found_by_its_grammar():
+    rules = rules_file.parse(b"version: 1\ndisable: [curl]\n", "rules.yml")
+    classifier = Classifier(rules)
+    classifier.feed(b"curl: (22) The requested URL returned error: 429\n")
+    assert classifier.judge(22).cause == "change"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from steadyci.triage.classify.own_server import OwnServer, Surroundings
-from steadyci.triage.classify.rules import OUTAGE, LogRules, Rule, compiled
+from steadyci.triage.classify.rules import OUTAGE, LogRules, Rule, builtin, compiled
 from steadyci.triage.logs.lines import StepOutput
 
 NEAR = 12  # How far from a symptom the program's own signature may stand.
@@ -75,6 +75,11 @@ class OutageLines:
     def _fits_grammar(self, rule: Rule, index: int) -> bool:
         """With no tool to vouch for the line, nothing around it may give a lasting cause or a local host."""
         around, is_ = self._around(index, _WIDE), self.rules.is_
+        disabled = (known for known in builtin().outages if known not in self.rules.outages)
+        if any(
+            known.matches(self.texts[index]) and self._has_signature(known, index, NEAR) for known in disabled
+        ):
+            return False
         if not any(map(compiled(rule.near).search, around)):
             return False
         said = [

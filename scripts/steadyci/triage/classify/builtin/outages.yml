@@ -490,7 +490,7 @@ rules:
     dependency: download
     source: actions/toolkit, through which an action reports the error that ended it
     remote-only: true
-    pattern: ['{transient}', '^(?:##\[error\]|Error: )(?:TypeError: )?fetch failed$']
+    pattern: ['{symptom}', '^(?:##\[error\]|Error: )(?:TypeError: )?fetch failed$']
     also: '^(?:##\[error\]|Error: )'
     near: '^##\[error\](?!Process completed)|Unexpected HTTP response|^Error: (?:TypeError: )?fetch failed|seconds before trying again'
     example: '##[error]Unexpected HTTP response: 503'
@@ -528,7 +528,7 @@ rules:
     source: any program whose last words are a transient fault at another host
     terse: true
     remote-only: true
-    pattern: '{transient}'
+    pattern: '{symptom}'
     also: '{error}|[A-Za-z](?:Error|Exception)\b|Caused by|dial tcp|read tcp'
     near: '{remote}|host=\x27[\w-]+\.|(?i:download|\bfetch(?:ing)?\b|\bregistry\b|\bmirror\b|\bupload)|{public-address}|urlretrieve|The (?:read|handshake) operation timed out|ContentTooShortError|HTTP Error (?:429|403: rate|503: Slow)|urlopen error .{0,20}Temporary|site-packages/requests/|{large-service}'
     example: "requests.exceptions.HTTPError: 502 Server Error: Bad Gateway for url: https://data.example/train.tar"
@@ -542,7 +542,7 @@ rules:
     pattern: ['{transient}', '{failed-transfer}']
     also: '^(?!.*(?:(?i:refused|\btest(?:s|ing)?\b|\bshould\b|\bexpected\b)|\b(?:INFO|DEBUG)\b))'
     near:
-      - '{remote}|{public-address}|\b[a-z][\w-]+\.(?:com|org|net|io|dev|ai|co|edu|gov)\b(?![\w/-]*\.\w)|(?i:\b(?:tls|ssl|https|cdn|cloudflare|download|upload|fetching|pulling|pushing|cloning|publishing|registry|mirror))'
+      - '^##\[error\](?!Process completed)|{remote}|{public-address}|\b[a-z][\w-]+\.(?:com|org|net|io|dev|ai|co|edu|gov)\b(?![\w/-]*\.\w)|(?i:\b(?:tls|ssl|https|cdn|cloudflare|download|upload|fetching|pulling|pushing|cloning|publishing|registry|mirror))'
       - '(?i:rate.(?:limit|exceeded)|too ?many ?requests|after \d+ (?:attempts|retries)|bad gateway|gateway time|temporary failure in name)|\bEAI_AGAIN\b|(?i:error|status|code|http)\W{1,3}(?:429|50[24]|52[0-4])\b'
     example: |
       Pulling the weights of tiny-1b

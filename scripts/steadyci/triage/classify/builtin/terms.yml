@@ -39,7 +39,8 @@ terms:
     - '^(?!.*(?i:\b(?:if|may|might|whether|possibl[ey]|usually|ensure)\b)).*?(?:{link}:? (?:(?i:was|is|has|been|got|\w+ly) ){0,3}{breaking}|{breaking} (?:the |its )?(?i:connection|download|transfer)\b|(?i:\b(?:network|handshake|dns(?: lookup| resolution)?) (?:error|failure|failed)\b|(?:timed out|timeout) (?:while |when |during )?(?:connecting|downloading|fetching|uploading)))'
     - '(?i:alert[ _](?:handshake[ _]failure|internal[ _]error)|bad[ _]record[ _]mac|tls: internal error|EOF occurred in violation of protocol|temporar(?:y|ily) (?:server |network )?(?:error|problem|issue|overload)|try again (?:later|in a (?:few|moment|minute)))'
     - '\bERR_(?:CONNECTION_(?:RESET|CLOSED|TIMED_OUT)|NETWORK_CHANGED|STREAM_PREMATURE_CLOSE|HTTP2_\w+)|code = Unavailable|RemoteProtocolError|stream (?:error|terminated by RST_STREAM)'
-  transient: ['{server-error}', '{no-connection}', '{timed-out}', '{cut-off}', '{name-service}', '{broken-link}']
+  symptom: ['{server-error}', '{no-connection}', '{timed-out}', '{cut-off}', '{name-service}']
+  transient: ['{symptom}', '{broken-link}']
   # A program tries again only what may pass. A transfer that failed once, for no stated reason, may be a typo.
   failed-transfer: '(?i:(?:(?:fail\w*|unable|could not|error) (?:to |while )?(?:download|fetch|pull|upload)|(?:download|fetch|upload)\b.{0,200} failed).{0,300}\bafter \d+ (?:attempts|retries|tries))'
   # Causes that no wait mends.
