@@ -314,8 +314,9 @@ def test_the_history_of_another_repository_is_forgotten_whole():
     assert history == records.RunHistory("other/name")
 
 
-def test_the_frozen_history_opens_whole():
-    path = ROOT / "tests/formats/history-v1.json"
+@pytest.mark.parametrize("name", ["history-v1.json", "history-v1-twins.json"])
+def test_the_frozen_history_opens_whole(name):
+    path = ROOT / "tests/formats" / name
     history = records.HistoryFile(str(path), pytest.fail).history
     assert history.runs and {
         "version": 1,

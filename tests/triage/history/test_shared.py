@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support import layouts
+from steadyci.github import marker
+from steadyci.rescue import state
+from tests.support import ROOT, layouts
 from tests.support.logs import step_log
 from tests.support.origins import BAD_ARCHIVE, job_with
 from tests.support.runners import DAY, HOUR, MINUTE
@@ -244,3 +246,9 @@ def test_a_pass_of_a_fork_or_of_one_of_two_jobs_with_that_name_is_not_enough(rep
     assert scan(repo) == []
     ci.propose(*twins(job_with()))
     assert len(scan(repo)) == 1
+
+
+def test_the_frozen_state_of_a_trial_opens_whole():
+    text = (ROOT / "tests/formats/rescue-v1-shared.md").read_text()
+    snapshot = marker.load(state.KIND, state.VERSION, state.Snapshot, text)
+    assert marker.dump(state.KIND, 1, snapshot) == text.splitlines()[-1]
