@@ -147,6 +147,17 @@ def test_under_a_ruleset_for_every_branch_a_pull_requests_branch_is_not_its_own_
     assert project.explain(ci.propose(RACE))["origin"] == "change"
 
 
+def test_nor_does_it_become_one_once_its_pull_request_is_closed(project, github):
+    project.push(sha="b" * 40)
+    github.protected, runs = ["mine"], []
+    for sha in ("1" * 40, "2" * 40, "3" * 40):
+        github.note_branch(sha, "b" * 40)
+        github.open_pull("mine", sha)
+        runs.append(project.push("test_a", branch="mine", sha=sha))
+    github.close_pull(runs[-1])
+    assert project.explain(runs[1])["origin"] == "change"
+
+
 def test_nor_is_it_the_base_of_a_pull_request_that_is_stacked_on_it(project, github):
     ci = layouts.SameWorkflow(project)
     land(ci)
@@ -297,10 +308,11 @@ def test_with_a_warm_history_a_run_and_its_comment_cost_12_requests_and_4_a_job(
 
 def test_two_commands_on_one_history_lose_nothing(project, clock):
     project.push()
-    first, second = project.run("test_a"), project.run("test_b")
+    first = project.run("test_a")
     project.explain(first, history="h.json")
     slow = records.HistoryFile("h.json", pytest.fail)
     slow.history.landed["its own"] = clock.now()
+    second = project.run("test_b")
     project.explain(second, history="h.json")
     slow.save(clock.now())
     stored = json.loads(Path("h.json").read_text())
