@@ -111,6 +111,12 @@ def test_failed_tests_are_an_outage_if_one_remote_host_ended_them_all(errors, ca
     assert judge(*pytest_report(errors)).cause == cause
 
 
+def test_a_test_that_had_failed_before_it_asked_the_host_is_no_outage():
+    lines = pytest_report({"test_a": ZENODO})
+    lines.insert(lines.index("____ test_a ____") + 1, "E       assert 1 == 2")
+    assert judge(*lines).cause == "change"
+
+
 def test_a_mocks_error_is_no_outage():
     assert judge(*pytest_report({"test_a": ZENODO}, source="mock_get(url)")).cause == "change"
 

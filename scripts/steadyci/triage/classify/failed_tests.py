@@ -29,11 +29,14 @@ def outage_in_all(lines: OutageLines, judge_child: JudgeChild) -> OutageLine | N
         for index, text in enumerate(lines.texts)
         if lines.rules.is_("test-summary", text)
     ]
-    for tests in (summary, list(_reports(lines))):
+    reports = list(_reports(lines))
+    for tests in (summary, reports):
         outages = (
             judge_child(test.child) if test.child else _outage_in(test.raised, lines) for test in tests
         )
         found = list(filter(None, itertools.takewhile(bool, outages)))
+        if reports and tests is summary and not all(outage.rule.in_tests for outage in found):
+            continue  # Only its report shows whether a test had failed before it asked the host.
         if found and len(found) == len(tests) >= counted and _is_one_outage(found, lines):
             return found[-1]
     return None
