@@ -13,7 +13,7 @@ from steadyci.core.fields import Fields
 from steadyci.core.report import Report
 from steadyci.core.text import join_some, plural
 from steadyci.doctor import gate_job, gpu_jobs, lint, rescue_workflow, retries, suggestions, workflow
-from steadyci.doctor.checks import interface, rescuing, triggers, watching
+from steadyci.doctor.checks import bases, interface, rescuing, triggers, watching
 from steadyci.doctor.deploys import survey
 from steadyci.doctor.finding import WorkflowFinding, split_fix
 from steadyci.doctor.repository import Repository, Usage, usages
@@ -128,7 +128,7 @@ class Checkup:
             self.findings.append(WorkflowFinding("warning", folder, None, "No workflow uses steadyci.", fix))
 
         self._sweep()
-        for check in (rescuing.check, triggers.check, watching.check):
+        for check in (bases.check, rescuing.check, triggers.check, watching.check):
             self.findings += check(self._repository)
 
     def _is_our_checkout(self, folder: str) -> bool:

@@ -118,7 +118,9 @@ class ChartSurvey:
         trials = self._explorer.passed[self._counted :]
         self._looked_for.clear()
         self._counted += len(trials)
-        while trials := sorted(filter(self._promise, trials), key=lambda trial: (trial.is_mix, -self._promise(trial))):
+        while trials := sorted(
+            filter(self._promise, trials), key=lambda trial: (trial.is_mix, -self._promise(trial))
+        ):
             batch, trials = trials[:_LINTS_AT_ONCE], trials[_LINTS_AT_ONCE:]
             for blocks in self._finder.entered([trial.variant for trial in batch]):
                 self.entered |= blocks
