@@ -14,27 +14,32 @@ from steadyci.kwok.charts.trying.helm_runs import HelmRuns
 from steadyci.kwok.run.variants import VariantsRun
 from tests.support.cluster import EXAMPLE
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def against_helm_alone(folder, chart):
-    """Return the seconds of the variants, those of their Helm commands one after another, and how many."""
-    commands, measured = [], []
+    """Return the seconds of the variants, and of their Helm commands in a row, and how many there are.
+
+    The commands run twice: as they are, and with our setting for Go's garbage collector.
+    """
+    commands, measured, our_env = [], [], {}
     run_one, test = HelmRuns._run, VariantsRun.test
 
     def recorded(self, arguments):
-        commands.append(([self._helm, *arguments], self._env))
+        commands.append([self._helm, *arguments])
+        our_env.update(self._env)
         return run_one(self, arguments)
 
-    def timed(self, base):
+    def timed(self, *arguments, **options):
         started = time.monotonic()
-        outcome = test(self, base)
+        outcome = test(self, *arguments, **options)
         measured.append(time.monotonic() - started)
         # The copies that they read last only as long as the command.
-        started = time.monotonic()
-        for command, env in commands:
-            subprocess.run(command, env=env, capture_output=True)
-        measured.append(time.monotonic() - started)
+        for env in (os.environ, our_env):
+            started = time.monotonic()
+            for command in commands:
+                subprocess.run(command, env=env, capture_output=True)
+            measured.append(time.monotonic() - started)
         return outcome
 
     HelmRuns._run, VariantsRun.test = recorded, timed
@@ -53,14 +58,15 @@ def main(checkout, chart):
         copies.export(checkout, "HEAD", chart, folder)
         rounds = [against_helm_alone(folder, chart) for _ in range(ROUNDS)]
         os.chdir(EXAMPLE)
-    ours, alone, count = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{chart}: {ours:.1f} s, and its {count} runs of Helm in a row {alone:.1f} s", end=": ")
-    print(f"{ours / alone:.2f} x (target 0.75)")
+    ours, alone, tuned, count = map(statistics.median, zip(*rounds, strict=True))
+    print(f"{chart}: {ours:.1f} s for {count} runs of Helm")
+    print(f"  in a row they take {alone:.1f} s: {ours / alone:.2f} x (target 0.75)")
+    print(f"  with our GOGC they take {tuned:.1f} s: {ours / tuned:.2f} x", flush=True)
 
     def example(variants):
         return copies.kwok_test(EXAMPLE, "chart", f"--variants={variants}", hardware="*").seconds
 
-    rounds = [(example("true"), example("false")) for _ in range(ROUNDS)]
+    rounds = [(example("true"), example("false")) for _ in range(3)]
     with_them, without = map(statistics.median, zip(*rounds, strict=True))
     print(f"the example on every machine: {with_them:.1f} s, and {without:.1f} s without variants", end=": ")
     print(f"{with_them / without:.2f} x (target 1.2)")

@@ -55,7 +55,7 @@ def examine(subject: ChartUnderTest, rig: Rig) -> Examination:
     for path in {path for seed in all_seeds for path in seed.files}:
         rig.tools.runtime.report.hide_all(secret_values.in_values_file(path))
 
-    with rig.serving(subject.chart) as served:
+    with rig.serving(subject.chart, is_installed=subject.is_installed) as served:
         settings = rig.settings(subject.releases[0], served)
         runs, report = rig.runs, rig.tools.runtime.report
         blocks = [branch.block for branch in chart.usage.branches]

@@ -17,11 +17,15 @@ from steadyci.kwok.model import Expected
 
 
 class ChartUnderTest(NamedTuple):
-    """`place` is the input `chart`. `releases` has the values of each case, and there is at least one."""
+    """`place` is the input `chart`. `releases` has the values of each case, and there is at least one.
+
+    It `is_installed` if the last case has left it in the cluster, with only real definitions.
+    """
 
     place: str
     chart: Chart
     releases: Sequence[Release]
+    is_installed: bool
 
 
 class Rig(NamedTuple):
@@ -37,9 +41,9 @@ class Rig(NamedTuple):
     is_server_side: bool
 
     @contextlib.contextmanager
-    def serving(self, chart: Chart) -> Iterator[ServedKinds]:
+    def serving(self, chart: Chart, *, is_installed: bool = False) -> Iterator[ServedKinds]:
         """Give a cluster that has this chart's definitions, and not those of its other version."""
-        with self.use_cluster():
+        with contextlib.nullcontext() if is_installed else self.use_cluster():
             served = ServedKinds(self.cluster)
             served.define([*self.installed_before, *(manifest.body for manifest in chart.all_definitions)])
             yield served

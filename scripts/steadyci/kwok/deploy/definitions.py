@@ -8,13 +8,15 @@ from steadyci.kwok.assumed import CRDS
 from steadyci.kwok.deploy.applier import Manifest
 from steadyci.kwok.deploy.deployer import Target
 from steadyci.kwok.kube.api import Api
-from steadyci.kwok.kube.objects import DEFINITIONS, Kind, lookup
+from steadyci.kwok.kube.objects import DEFINITIONS, Kind, annotations, lookup
 from steadyci.kwok.model import DeployFailed, Expected
 from steadyci.kwok.workloads import spelling
 
 _LEGAL = re.compile(r"[a-z0-9][-a-z0-9]*(\.[-a-z0-9]+)+/[a-z][-a-z0-9]* [A-Za-z][A-Za-z0-9]*")
 # Kubernetes dropped these groups whole, in 1.19 and 1.20. Its other dropped groups are no legal custom ones.
 _REMOVED_GROUPS = {"auditregistration.k8s.io", "settings.k8s.io"}
+# The API server wants this annotation for a group under k8s.io, such as the Gateway API's.
+_MARKS = {"api-approved.kubernetes.io": "unapproved, assumed by steadyci"}
 
 
 class Definer:
@@ -154,14 +156,17 @@ def _custom(api: Api, kinds: Iterable[Kind]) -> set[Kind]:
     return {kind for kind in possible if kind.group not in built_in}
 
 
+def has_assumed(api: Api) -> bool:
+    """Return whether the cluster has a definition that we made up."""
+    return any(_MARKS.items() <= annotations(item).items() for item in api.items(DEFINITIONS, brief=True))
+
+
 def manifests(kinds: Collection[Kind]) -> Iterator[Manifest]:
     """Yield definitions that accept any fields. They are namespaced, which suits objects of either scope."""
     versions: dict[tuple[str, str], list[str]] = {}
     for kind in sorted(kinds):
         versions.setdefault((kind.group, kind.name), []).append(kind.api_version.rpartition("/")[2])
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    # The API server wants this annotation for a group under k8s.io, such as the Gateway API's.
-    marks = {"api-approved.kubernetes.io": "unapproved, assumed by steadyci"}
     for (group, name), listed in versions.items():
         plural = _plural(name.lower())
         spec = {
@@ -173,7 +178,7 @@ def manifests(kinds: Collection[Kind]) -> Iterator[Manifest]:
                 for version in listed
             ],
         }
-        metadata = {"name": f"{plural}.{group}", "annotations": marks}
+        metadata = {"name": f"{plural}.{group}", "annotations": _MARKS}
         body = {
             "apiVersion": DEFINITIONS.api_version,
             "kind": DEFINITIONS.kind,

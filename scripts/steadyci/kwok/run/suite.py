@@ -147,6 +147,7 @@ class _Suite:
         self._report = report
         self._scratch = stack.enter_context(processes.scratch(runtime.env))
         self._keep = suite.keep
+        self._has_installed = False  # The cluster's last case was an install that passed.
         self._downloads = Policy.within(_DOWNLOAD_LIMIT, _DOWNLOAD_DELAYS, runtime)
         needed = suite.deploy.programs()
         if not suite.kubeconfig:
@@ -198,6 +199,7 @@ class _Suite:
             # The result is recorded before the cluster is cleaned, so that trouble there hides no failure.
             with tested(self._cluster, self._setup(case.subject), deploy) as outcome:
                 self._record(case, outcome)
+            self._has_installed = not (outcome.fault or deploy.upgrade)
 
     def test_variants(self, cases: Sequence[Case]) -> None:
         self._report.begin_variants()
@@ -205,7 +207,7 @@ class _Suite:
         run = VariantsRun(
             self._suite.cases, cases, setup, self._steps, self._cluster, self._tools, self._scratch
         )
-        self._report.variants(run.test(self._base))
+        self._report.variants(run.test(self._base, follows_install=self._has_installed))
 
     def _kinds_taken_away(self, case: Case) -> set[str]:
         """If the base cannot tell, a kind without a definition stays a doubt."""

@@ -12,6 +12,7 @@ from steadyci.kwok.charts.outcome import VariantsOutcome
 from steadyci.kwok.charts.subject import ChartUnderTest, Rig
 from steadyci.kwok.charts.trying.helm_runs import HelmRuns
 from steadyci.kwok.cluster.cluster import Cluster
+from steadyci.kwok.deploy import definitions
 from steadyci.kwok.deploy.helm.install import Release
 from steadyci.kwok.deploy.steps import Steps
 from steadyci.kwok.deploy.tools import Tools
@@ -32,10 +33,13 @@ class VariantsRun(NamedTuple):
     tools: Tools
     scratch: str
 
-    def test(self, base: Base) -> VariantsOutcome:
+    def test(self, base: Base, *, follows_install: bool) -> VariantsOutcome:
+        """`follows_install` says that the last case installed the chart, and upgraded nothing."""
         expected = self.setup.expected
         is_server_side = self.steps.helm.has_server_side and not expected.assumed.has(CLIENT_SIDE_APPLY)
-        subject = ChartUnderTest(self.settings.chart.chart, self.steps.chart, self._releases())
+        releases = self._releases()
+        is_installed = follows_install and self._can_stay(releases[0])
+        subject = ChartUnderTest(self.settings.chart.chart, self.steps.chart, releases, is_installed)
         with contextlib.closing(HelmRuns(self.tools, self.cluster.settings.timeout)) as runs:
             rig = Rig(
                 tools=self.tools,
@@ -49,6 +53,12 @@ class VariantsRun(NamedTuple):
             )
             found = outcome.test(subject, rig, base.if_readable, is_change=base.is_of_change)
             return found._replace(helm_runs=runs.count)
+
+    def _can_stay(self, release: Release) -> bool:
+        """To delete large definitions and create them again takes a second. The dry runs must not meet it."""
+        cluster = self.cluster
+        is_out_of_the_way = cluster.private and release.namespace != cluster.access.namespace
+        return is_out_of_the_way and not definitions.has_assumed(cluster.api)
 
     def _releases(self) -> list[Release]:
         """Return the distinct ones. A job that tests only some values files still starts from them all."""

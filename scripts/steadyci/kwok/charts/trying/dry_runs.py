@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from steadyci.kwok.charts.faults import Flaw
@@ -62,7 +62,11 @@ def run(api: Api, resource: Resource, item: Object) -> DryRun:
         for cause in mappings_in(lookup(reply, "details.causes")):
             objections += _validation_objection(cause, is_whole=is_whole)
     stored = reply if status < 300 and is_whole else {}
-    return DryRun(sorted(set(objections), key=lambda objection: objection.field), stored, status == 403)
+    return DryRun(_in_order(objections), stored, status == 403)
+
+
+def _in_order(objections: Iterable[Objection]) -> list[Objection]:
+    return sorted(set(objections), key=lambda objection: (objection.field, objection.sentence))
 
 
 def _typing_objection(field: str, said: str) -> Iterator[Objection]:

@@ -1,5 +1,6 @@
 """Tries packs of made-up values on a chart, and traces each fault to the fewest of them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -108,7 +109,12 @@ class Explorer:
         def shown_by(variants: Iterable[Variant]) -> list[bool]:
             return [fault in outcome.faults for outcome in self._bench.outcomes(list(variants))]
 
-        pack = shrinking.fewest(trial.pack, lambda tried: shown_by(packs.variant_of(p, start) for p in tried))
+        def shown_by_packs(tried: Sequence[Sequence[ValuesToTry]]) -> list[bool]:
+            return shown_by(packs.variant_of(pack, start) for pack in tried)
+
+        named = [target for target in trial.pack if _is_named_in(fault, target)]
+        is_among_named = 0 < len(named) < len(trial.pack) and shown_by_packs([named])[0]
+        pack = shrinking.fewest(named if is_among_named else trial.pack, shown_by_packs)
         changes = shrinking.fewest(
             packs.variant_of(pack, start).changes,
             lambda tried: shown_by(Variant.of(start.seed, changes) for changes in tried),
@@ -143,6 +149,14 @@ class Explorer:
 
     def _reshaped(self, target: ValuesToTry) -> ValuesToTry:
         return replace(target, changes=frozenset(map(self._shapes.best, target.changes)))
+
+
+def _is_named_in(fault: RenderFault, target: ValuesToTry) -> bool:
+    """A value is often written to a field of its own name. Without a field, only the template is known."""
+    if not fault.place:
+        return any(block.file == fault.template for block in target.blocks)
+    fields = re.findall(r"\w+", fault.place)[-2:]
+    return any(change.path[-1] in fields for change in target.changes if change.path)
 
 
 def _parted(pack: Sequence[ValuesToTry], culprits: frozenset[Change]) -> list[Pack]:

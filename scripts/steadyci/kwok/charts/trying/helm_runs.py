@@ -13,7 +13,7 @@ from steadyci.core.text import format_duration, one_line, shorten
 from steadyci.kwok.charts.faults import Flaw, RenderFault
 from steadyci.kwok.deploy.tools import Tools
 
-_WORKERS = min(os.cpu_count() or 1, 8)
+_WORKERS = min(os.cpu_count() or 1, 8) + 1  # One more keeps every core busy while a run starts or ends.
 _LONGEST_RUN = 20.0  # In seconds.
 _TEMPLATE = re.compile(r"[^\s/(\"]+/((?:charts|templates)/[^\s:\"]+)(?::(\d+))?")
 

@@ -36,7 +36,6 @@ class ChartSurvey:
         starts = [self._planner.start(seed) for seed in seeds]
         self.starts = self._explorer.usable(starts)
         self.starts.sort(key=lambda start: bool(start.changes))
-        self.count_blocks()
         if not self.starts:
             return
         first, *others = self.starts
