@@ -20,7 +20,7 @@ ROUNDS = 5
 def against_helm_alone(folder, chart):
     """Return the seconds of the variants, and of their Helm commands in a row, and how many there are.
 
-    The commands run twice: as they are, and with our setting for Go's garbage collector.
+    The commands run twice: as they are, and with our settings for Go's runtime.
     """
     commands, measured, our_env = [], [], {}
     run_one, test = HelmRuns._run, VariantsRun.test
@@ -61,7 +61,7 @@ def main(checkout, chart):
     ours, alone, tuned, count = map(statistics.median, zip(*rounds, strict=True))
     print(f"{chart}: {ours:.1f} s for {count} runs of Helm")
     print(f"  in a row they take {alone:.1f} s: {ours / alone:.2f} x (target 0.75)")
-    print(f"  with our GOGC they take {tuned:.1f} s: {ours / tuned:.2f} x", flush=True)
+    print(f"  with our settings for Go they take {tuned:.1f} s: {ours / tuned:.2f} x", flush=True)
 
     def example(variants):
         return copies.kwok_test(EXAMPLE, "chart", f"--variants={variants}", hardware="*").seconds

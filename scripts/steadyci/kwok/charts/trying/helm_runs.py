@@ -14,6 +14,8 @@ from steadyci.kwok.charts.faults import Flaw, RenderFault
 from steadyci.kwok.deploy.tools import Tools
 
 _WORKERS = min(os.cpu_count() or 1, 8) + 1  # One more keeps every core busy while a run starts or ends.
+# Each run is short and has one core, so it saves a quarter by collecting garbage only when memory is short.
+_GO_SETTINGS = {"GOGC": "off", "GOMEMLIMIT": "400MiB", "GOMAXPROCS": "1"}
 _LONGEST_RUN = 20.0  # In seconds.
 _TEMPLATE = re.compile(r"[^\s/(\"]+/((?:charts|templates)/[^\s:\"]+)(?::(\d+))?")
 
@@ -36,8 +38,7 @@ class HelmRuns:
     def __init__(self, tools: Tools, seconds: float) -> None:
         self._seconds = seconds
         self._helm = tools.find("helm")
-        # Helm is short-lived, so collecting its garbage less often saves time at little cost in memory.
-        self._env = {**tools.runtime.env, "GOGC": "400"}
+        self._env = {**tools.runtime.env, **_GO_SETTINGS}
         self._clock = tools.runtime.clock
         self._pool = ThreadPoolExecutor(_WORKERS)
         self.count = 0
