@@ -273,6 +273,18 @@ def test_a_commit_that_was_reverted_is_not_excused_by_its_own_second_attempt(pro
     assert project.explain(run_id)["origin"] == "change"
 
 
+@pytest.mark.parametrize("passes", ["at a re-run", "by turns"])
+def test_a_flake_does_not_excuse_the_same_check_with_a_far_worse_figure(project, passes):
+    near, far = (f"test_score - assert {score} > 0.9" for score in (0.812, 0.012))
+    for _ in range(2):
+        run_id = project.push(near)
+        project.rerun(run_id) if passes == "at a re-run" else project.push()
+    assert project.origin(near) == "flaky"
+    lines = (f"FAILED tests/test_a.py::{failure}" for failure in (near, far))
+    both = step_log(*lines, "=== 1 failed, 9 passed in 1.2s ===")
+    assert project.origin(job_with("x", log=both)) == "change"
+
+
 def test_turns_count_only_lately_and_never_for_a_reverted_change(project, clock):
     for title in ("Add a cache", "Add a cache again"):
         project.push(RACE, title=title)

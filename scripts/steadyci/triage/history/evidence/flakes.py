@@ -76,9 +76,9 @@ class Flakes:
             if all(failure.key in found for failure in wanted):
                 break
             known = self._failures(flake)
-            for failure in wanted:
-                if failure in known:
-                    found.setdefault(failure.key, FlakySighting(self._link(flake)))
+            for key, alike in _by_key(wanted).items():
+                if all(failure in known for failure in alike):
+                    found.setdefault(key, FlakySighting(self._link(flake)))
         return found
 
     def _by_turns(
@@ -88,10 +88,10 @@ class Flakes:
         ended = [run for run in on_base if run.conclusion in ("success", "failure")]
         red = list(self._red_jobs(failed, ended))
         found = {}
-        for failure in wanted:
-            having = {job.run.id: job for job in red if failure in self._failures(job)}
+        for key, alike in _by_key(wanted).items():
+            having = {job.run.id: job for job in red if all(one in self._failures(job) for one in alike)}
             if len(having) >= _TURNS and self._turns(failed, set(having), ended) >= _TURNS:
-                found[failure.key] = FlakySighting(self._link(having[max(having)]), by_turns=True)
+                found[key] = FlakySighting(self._link(having[max(having)]), by_turns=True)
         return found
 
     def _red_jobs(self, failed: RunJob, on_base: Sequence[Run]) -> Iterator[RunJob]:
@@ -125,3 +125,11 @@ class Flakes:
 
     def _link(self, flake: RunJob) -> Link:
         return Link(f"run {flake.run.id}", self._reader.job_url(flake.run.id, flake.job))
+
+
+def _by_key(failures: Sequence[Failure]) -> dict[str, list[Failure]]:
+    """One check can fail twice with figures that lie far apart. It is flaky only if both are."""
+    found: dict[str, list[Failure]] = {}
+    for failure in failures:
+        found.setdefault(failure.key, []).append(failure)
+    return found
