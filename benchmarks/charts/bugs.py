@@ -65,19 +65,22 @@ def plain(folder, chart, cluster):
 
 
 def peer(folder, chart, seconds):
-    """It gets the time that kwok-test took, and no schemas, which it would download."""
-    limit = f"{round(seconds)}s"
+    """It gets the time that kwok-test took, and no schemas, which it would download.
+
+    Its errors count, and so does each value that a template reads and values.yaml lacks.
+    """
     command = [
         PEER,
         "test",
         chart,
-        f"--chart-timeout={limit}",
-        f"--time-limit={limit}",
+        f"--chart-timeout={round(seconds)}s",
         "--no-build-dependencies",
+        "--no-cache",
     ]
-    done = subprocess.run([*command, "--no-cache"], cwd=folder, capture_output=True, text=True)
-    lines = (done.stdout + done.stderr).splitlines()
-    return statements(line for line in lines if re.search(r"\bHH\d+", line))
+    said = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    errors = re.findall(r"Finding observed: chart=[^;]*; (path=[^;]*; \[HH\d+\][^;]*)", said)
+    absent = re.findall(r"\[HH2004\] Audit finding: chart=[^;]*; ([^;]*; at=[^;]*)", said)
+    return {text: text for text in (*errors, *absent)}
 
 
 def examine(checkout, commit, chart, cluster):
@@ -104,7 +107,7 @@ def main(table, checkouts, *fixes):
             for tool, said in before.items():
                 gone = [text for key, text in said.items() if key not in after[tool]]
                 caught[tool] += bool(gone)
-                for text in gone[:3]:
+                for text in gone[:4]:
                     print(f"    {tool}: {text[:300]}", flush=True)
     for tool, count in caught.items():
         print(f"{tool}: {count} of {len(bugs)}")

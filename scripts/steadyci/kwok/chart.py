@@ -5,7 +5,7 @@ import os
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from steadyci.core import files
 from steadyci.core.errors import Failed
@@ -39,6 +39,15 @@ class ChartSettings(NamedTuple):
         words = {"recipe": subject, "service": service, "accelerator": accelerator}
         found = values_files(self.chart, self.values, root, words)
         return {f"{subject}:{label}" if label else subject: (label, path) for label, path in found.items()}
+
+
+def merged(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay values over others as Helm does: mappings are merged, and anything else is replaced."""
+    result = dict(lower)
+    for key, value in upper.items():
+        both_mappings = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if both_mappings else value
+    return result
 
 
 def is_remote(chart: str) -> bool:

@@ -361,9 +361,13 @@ OLD = "a\n{{ if .x }}\nb\n{{ if .y }}\nc\n{{ end }}\n{{ else }}\nd\ne\n{{ end }}
 def test_only_a_changed_block_that_was_not_entered_is_untested(tmp_path, old, new, entered, lines):
     (tmp_path / "base/chart/templates").mkdir(parents=True)
     (tmp_path / "base/chart/templates/a.yaml").write_text(OLD)
+    (tmp_path / "base/chart/Chart.yaml").write_text(METADATA)
     chart = read(OLD.replace(old, new), {})
     branches = chart.usage.branches
     blocks = {branch.block for branch in branches if branch.block.line in entered}
     base = OldTree("base", str(tmp_path / "now"), str(tmp_path / "base"))
     found = changed_blocks.untested(str(tmp_path / "now/chart"), chart.source, branches, blocks, base)
     assert [block.line for block in found] == lines
+    assert not list(
+        changed_blocks.untested(str(tmp_path / "now/fetched"), chart.source, branches, blocks, base)
+    )

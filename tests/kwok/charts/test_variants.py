@@ -255,6 +255,24 @@ def test_without_a_base_that_can_tell_a_fault_is_a_doubt(run, propose, job, trou
     assert "Whether this change brought it is not known, because" in doubts(result)["Variant/budget.old"]
 
 
+def test_a_template_that_a_step_has_generated_is_not_the_changes(run, propose):
+    write_chart({"old": False}, web=deployment())
+    Path("chart/.gitignore").write_text("templates/generated.yaml\n")
+    propose()
+    Path("chart/templates/generated.yaml").write_text(behind("old", OLD_BUDGET) + "{{ if false }}{{ end }}")
+    result = run(strict=True)
+    assert (result.code, list(doubts(result))) == (0, ["Variants/base"]), result.log
+
+
+def test_helm_3_finds_the_same_but_for_what_only_server_side_apply_refuses(run, job):
+    job.env["PATH"] = f"{needs.installed('helm-3')}/bin:{job.env['PATH']}"
+    twice = behind("twice", "env: [{name: A, value: a}, {name: A, value: b}]")
+    write_chart({"livenessProbe": {}, "twice": False}, web=deployment(PROBE + "\n" + twice))
+    result = run()
+    assert list(doubts(result)) == ["Variant/web.livenessprobe"], result.log
+    assert result.value("branches")["reached"] == 2
+
+
 def test_a_changed_block_that_no_render_entered_is_marked_until_a_values_file_reaches_it(run, propose):
     def hidden(name, data):
         return (

@@ -14,6 +14,11 @@ def untested(
     chart: str, source: ChartSource, branches: Sequence[Branch], entered: Set[Block], base: OldTree
 ) -> Iterator[Block]:
     """`chart` is its folder. A block inside one that is yielded is left out."""
+    metadata = base.place(os.path.join(chart, "Chart.yaml"))
+    if not metadata or not (
+        os.path.isfile(metadata) or os.path.relpath(metadata, base.folder) in base.new_files
+    ):
+        return  # A step has fetched or made the chart, so it is no part of the change.
     for file, text in source.templates.items():
         missed = [branch for branch in branches if branch.block.file == file and branch.block not in entered]
         if not missed:

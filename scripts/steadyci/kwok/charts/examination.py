@@ -21,7 +21,6 @@ from steadyci.kwok.charts.trying.served import ServedKinds
 from steadyci.kwok.charts.trying.survey import ChartSurvey
 from steadyci.kwok.charts.trying.suspects import ChartFault, Suspects
 from steadyci.kwok.charts.variant import Seed
-from steadyci.kwok.deploy import secret_values
 from steadyci.kwok.deploy.helm.install import Release
 from steadyci.kwok.kube.objects import Kind, Object
 
@@ -52,8 +51,9 @@ def examine(subject: ChartUnderTest, rig: Rig) -> Examination:
     plain = next((seed for seed in cases if not seed.given), Seed(defaults))
     all_seeds = [plain, *(seed for seed in cases if seed is not plain)]
     all_seeds += examples.find(subject.place, chart, cases)
-    for path in {path for seed in all_seeds for path in seed.files}:
-        rig.tools.runtime.report.hide_all(secret_values.in_values_file(path))
+    for seed in all_seeds:
+        release = subject.releases[0]._replace(values=seed.files, settings=seed.settings)
+        rig.tools.runtime.report.hide_all(release.passwords())
 
     with rig.serving(subject.chart, is_installed=subject.is_installed) as served:
         settings = rig.settings(subject.releases[0], served)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from steadyci.core.errors import Failed
+from steadyci.kwok.chart import merged
 from steadyci.kwok.charts import seeds, values
 from steadyci.kwok.charts.reading import ReadChart
 from steadyci.kwok.charts.templates.usage import Role
@@ -68,7 +69,7 @@ def _fitting(paths: Sequence[str], chart: ReadChart) -> Iterator[Seed]:
             own = [leaf for leaf, _ in _leaves(given, ()) if leaf and leaf[0] not in others]
             known = sum(_is_known(leaf, chart) for leaf in own)
             if own and "apiVersion" not in given and known >= _LEAST_KNOWN * len(own):
-                yield Seed(values.merged(chart.defaults, given), given, [path])
+                yield Seed(merged(chart.defaults, given), given, [path])
 
 
 def _is_known(path: ValuePath, chart: ReadChart) -> bool:

@@ -130,9 +130,7 @@ def _shortfalls(found: Examination) -> list[Finding]:
 def _notes(found: Examination) -> list[str]:
     if not found.unchecked:
         return []
-    return [
-        f"These kinds were not checked, as the cluster lacks or forbids them: {join_some(found.unchecked)}."
-    ]
+    return [f"The cluster lacks these kinds, or would not check them: {join_some(found.unchecked)}."]
 
 
 def _unassumed(doubts: Sequence[Finding], rig: Rig) -> list[Finding]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from steadyci.core import files
 from steadyci.core.errors import Failed
+from steadyci.kwok.chart import merged
 from steadyci.kwok.charts import values
 from steadyci.kwok.charts.variant import Seed
 from steadyci.kwok.deploy.helm import set_values
@@ -19,7 +20,7 @@ def read(path: str) -> Object:
     for document in kubeyaml.parse_all(files.read_bytes(path, _LIMIT, pipes=False), path):
         if not isinstance(document, dict):
             raise Failed("Expected `key: value` lines.", file=path)
-        found = values.merged(found, values.plain(document))
+        found = merged(found, values.plain(document))
     return found
 
 
@@ -27,8 +28,8 @@ def of_case(defaults: Object, paths: Sequence[str], settings: Sequence[str]) -> 
     """Raise `Failed` if one of the files cannot be read."""
     given: Object = {}
     for path in paths:
-        given = values.merged(given, read(path))
+        given = merged(given, read(path))
     fixed = dict(assignment for line in settings for assignment in set_values.assignments(line))
     for keys, value in fixed.items():
         given = values.with_value(given, keys, value)
-    return Seed(values.merged(defaults, given), given, paths, settings, frozenset(fixed), is_of_case=True)
+    return Seed(merged(defaults, given), given, paths, settings, frozenset(fixed), is_of_case=True)

@@ -74,13 +74,10 @@ class ChartSource(NamedTuple):
         return keys | {name.split("/")[1] for name in self.files if name.startswith("charts/")}
 
     def write(self, parent: str, replaced: Mapping[str, str]) -> str:
-        """Write a copy that has no schema and no definitions into a new folder, and return that."""
+        """Write a copy that has no schema into a new folder, and return that."""
         folder = tempfile.mkdtemp(dir=parent)
         for name, data in {**self.files, **{name: text.encode() for name, text in replaced.items()}}.items():
-            is_definition = (
-                "/crds/" in f"/{name}" and name.startswith("charts/") and "/templates/" not in name
-            )
-            if posixpath.basename(name) not in (SCHEMA, ".helmignore") and not is_definition:
+            if posixpath.basename(name) not in (SCHEMA, ".helmignore"):
                 os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
                 with open(os.path.join(folder, name), "wb") as file:
                     file.write(data)

@@ -42,13 +42,6 @@ def with_value(values: Any, path: ValuePath, value: Any) -> Any:
     return fields
 
 
-def merged(lower: Any, upper: Any) -> Any:
-    """As in Helm, mappings are merged, and anything else replaces what lies under it."""
-    if not (isinstance(lower, dict) and isinstance(upper, dict)):
-        return upper
-    return {**lower, **{key: merged(lower.get(key), value) for key, value in upper.items()}}
-
-
 def plain(value: Any) -> Any:
     """Return what Helm makes of parsed YAML, in which every key is text."""
     if isinstance(value, dict):

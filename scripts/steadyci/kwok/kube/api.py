@@ -1,6 +1,5 @@
 """A small client for the Kubernetes API."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -21,8 +20,8 @@ _DISCOVERY = ",".join(
     f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
     for version in ("v2", "v2beta1")
 )
-# The server answers with 500, as for trouble of its own, when an object does not fit its kind's schema.
-_OBJECT_AT_FAULT = re.compile(rb"typed patch object|failed to (?:convert|prune|merge)|conversion webhook")
+# Server-side apply answers 500 for a field of the wrong type, which no retry mends.
+_WRONG_TYPE = b"failed to create typed patch object"
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
@@ -59,7 +58,7 @@ class Api:
                 return {}
             if reply.status == 401:
                 raise Failed(f"{self.name} refused the credential (HTTP 401). Export the kubeconfig again.")
-            if reply.status == 500 and _OBJECT_AT_FAULT.search(reply.body):
+            if reply.status == 500 and _WRONG_TYPE in reply.body:
                 reply = reply._replace(status=422)
             parsed = self._http.parse(self._http.check(reply))
             if not isinstance(parsed, dict):
@@ -119,8 +118,7 @@ class Api:
             reply = self._http.send(
                 "PATCH", resource.path_of(item), body=item, headers=headers, params=params
             )
-            is_about_object = reply.status == 500 and _OBJECT_AT_FAULT.search(reply.body)
-            if reply.status in (401, 408, 429) or (reply.status >= 500 and not is_about_object):
+            if reply.status in (401, 408, 429) or reply.status > 500:  # A 500 is often about the object.
                 self._http.check(reply)
             return reply.status, as_mapping(self._http.parse(reply))
 

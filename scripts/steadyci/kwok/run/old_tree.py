@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shutil
 from collections.abc import Mapping
 
 from steadyci.core import event as events
@@ -14,6 +15,7 @@ from steadyci.kwok.paths import NoBase, OldTree
 from steadyci.kwok.selection.changes import git
 
 BASE = "base"
+_CHART_PARTS = ("Chart.yaml", "values.yaml", "values.schema.json", "templates", "crds", "files")
 _TOKEN = "STEADYCI_GIT_TOKEN"
 _HELPER = f'!f() {{ test "$1" != get || printf "username=x-access-token\\npassword=%s\\n" "${_TOKEN}"; }}; f'
 
@@ -80,6 +82,21 @@ def _export(ref: str, folder: str, token: str, env: Mapping[str, str], policy: P
         return OldTree(f"{ref} ({commit[:7]})", os.path.realpath(checkout.top), folder, new_files)
 
     return policy.run(attempt)
+
+
+def lend_generated_files(tree: OldTree, chart: str, env: Mapping[str, str]) -> None:
+    """Copy in the parts of a chart that git ignores. A step has made them, and would for the base too."""
+    if not (os.path.isdir(chart) and tree.place(chart)):
+        return
+    try:
+        made = git.Checkout(".", env).ignored(os.path.realpath(chart), _CHART_PARTS)
+    except git.Unknown as why:
+        raise NoBase(str(why)) from None
+    for path in made:
+        place = tree.place(path)
+        if place and os.path.isfile(path) and not os.path.lexists(place):
+            os.makedirs(os.path.dirname(place), exist_ok=True)
+            shutil.copyfile(path, place)
 
 
 def _unreadable(ref: str, why: git.Unknown) -> Failed:

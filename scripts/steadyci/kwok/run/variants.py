@@ -1,6 +1,7 @@
 """Tests a chart's variants once, after its cases and on their cluster."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from steadyci.kwok.deploy.steps import Steps
 from steadyci.kwok.deploy.tools import Tools
 from steadyci.kwok.kube.objects import Object
 from steadyci.kwok.model import CaseSetup
+from steadyci.kwok.paths import OldTree
+from steadyci.kwok.run import old_tree
 from steadyci.kwok.run.old_tree import Base
 from steadyci.kwok.selection.cases import Case, CaseSettings
 
@@ -40,7 +43,15 @@ class VariantsRun(NamedTuple):
         releases = self._releases()
         is_installed = follows_install and self._can_stay(releases[0])
         subject = ChartUnderTest(self.settings.chart.chart, self.steps.chart, releases, is_installed)
-        with contextlib.closing(HelmRuns(self.tools, self.cluster.settings.timeout)) as runs:
+
+        @functools.cache
+        def find_base() -> OldTree:
+            tree = base.if_readable()
+            old_tree.lend_generated_files(tree, subject.place, self.tools.runtime.env)
+            return tree
+
+        runs = HelmRuns(self.tools, self.cluster.settings.timeout, self.cluster.keep_alive)
+        with contextlib.closing(runs):
             rig = Rig(
                 tools=self.tools,
                 runs=runs,
@@ -51,7 +62,7 @@ class VariantsRun(NamedTuple):
                 expected=expected,
                 is_server_side=is_server_side,
             )
-            found = outcome.test(subject, rig, base.if_readable, is_change=base.is_of_change)
+            found = outcome.test(subject, rig, find_base, is_change=base.is_of_change)
             return found._replace(helm_runs=runs.count)
 
     def _can_stay(self, release: Release) -> bool:

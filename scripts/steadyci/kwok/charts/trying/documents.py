@@ -85,7 +85,7 @@ class Documents:
             return DryRun([Objection(Flaw.INVALID_YAML, "", "no apiVersion or no kind")], {})
         if resource := self._served.resource(kind):
             result = dry_runs.run(self._served.api, resource, self._placed(item))
-            if result.is_forbidden and not self._served.is_ours:
+            if result.is_unjudged:
                 self.unchecked.add(kind.name)
             return result
         if self._served.is_built_in(kind):

@@ -39,7 +39,7 @@ class DryRun(NamedTuple):
 
     objections: Sequence[Objection]
     stored: Object
-    is_forbidden: bool = False
+    is_unjudged: bool = False  # The server, or a webhook of the user's cluster, would not or could not say.
 
 
 def run(api: Api, resource: Resource, item: Object) -> DryRun:
@@ -62,7 +62,14 @@ def run(api: Api, resource: Resource, item: Object) -> DryRun:
         for cause in mappings_in(lookup(reply, "details.causes")):
             objections += _validation_objection(cause, is_whole=is_whole)
     stored = reply if status < 300 and is_whole else {}
-    return DryRun(_in_order(objections), stored, status == 403)
+    return DryRun(_in_order(objections), stored, _is_unjudged(status, reply))
+
+
+def _is_unjudged(status: int, reply: Object) -> bool:
+    said = str(reply.get("message"))
+    if status == 500:
+        return not re.search("typed patch object|failed to convert", said)
+    return status == 403 and " cannot patch " in said
 
 
 def _in_order(objections: Iterable[Objection]) -> list[Objection]:

@@ -1,9 +1,10 @@
 """Runs Helm on many variants at once, within a bound on the number of runs and on their time."""
 
+import errno
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -33,9 +34,10 @@ class HelmOutput(NamedTuple):
 
 
 class HelmRuns:
-    """`seconds` is the time that each bound allows."""
+    """`seconds` is the time that each bound allows. `keep_alive` is called after each run."""
 
-    def __init__(self, tools: Tools, seconds: float) -> None:
+    def __init__(self, tools: Tools, seconds: float, keep_alive: Callable[[], None]) -> None:
+        self._keep_alive = keep_alive
         self._seconds = seconds
         self._helm = tools.find("helm")
         self._env = {**tools.runtime.env, **_GO_SETTINGS}
@@ -58,6 +60,7 @@ class HelmRuns:
         within = commands[: self._last - self.count]
         self.count += len(within)
         for output in self._pool.map(self._run, within):
+            self._keep_alive()
             if output is None:
                 raise BoundReached(f"the input timeout, {format_duration(self._deadline.seconds)}")
             yield output
@@ -73,6 +76,10 @@ class HelmRuns:
             done = processes.run([self._helm, *arguments], self._env, limit)
         except subprocess.TimeoutExpired:
             return HelmOutput(None, "", "") if limit == _LONGEST_RUN else None
+        except OSError as error:
+            if error.errno != errno.E2BIG:  # One of the chart's lists is too long for a flag.
+                raise
+            return HelmOutput(1, "", str(error))
         return HelmOutput(
             done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
         )

@@ -18,7 +18,6 @@ class ServedKinds:
         self._cluster = cluster
         self.api = cluster.api
         self.namespace = cluster.access.namespace
-        self.is_ours = cluster.private
         self._defined = {item["metadata"]["name"] for item in self.api.items(DEFINITIONS, brief=True)}
         self._discover()
         custom = {name.partition(".")[2] for name in self._defined}

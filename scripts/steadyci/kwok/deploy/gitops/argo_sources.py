@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from steadyci.core import files
 from steadyci.core.errors import Failed
 from steadyci.core.fields import Fields
+from steadyci.kwok.chart import merged
 from steadyci.kwok.deploy import kustomize, manifests
 from steadyci.kwok.deploy.applier import Manifest
 from steadyci.kwok.deploy.gitops import argo_kustomize, chart_store, overlays
@@ -74,9 +75,7 @@ class ArgoSource:
             path = self._tree.locate(name, folder)
             if os.path.isfile(path):
                 overrides = chart_store.values_in(files.read_bytes(path), self._tree.relative(path))
-                self._fields = fields_of(
-                    chart_store.merged(self._fields.data, overrides), self._fields.prefix
-                )
+                self._fields = fields_of(merged(self._fields.data, overrides), self._fields.prefix)
 
     def _render_folder(self, folder: str) -> Sequence[Manifest]:
         stated = [tool for tool in ("helm", "kustomize", "directory") if self._fields.section(tool).data]

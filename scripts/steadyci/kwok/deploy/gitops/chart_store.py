@@ -10,6 +10,7 @@ from typing import NamedTuple
 from steadyci.core import files
 from steadyci.core.errors import Failed
 from steadyci.kwok import chart_metadata
+from steadyci.kwok.chart import merged
 from steadyci.kwok.deploy.gitops.source_tree import SourceTree
 from steadyci.kwok.deploy.gitops.sync import NotFollowed
 from steadyci.kwok.deploy.helm.loading import Chart
@@ -130,12 +131,3 @@ def values_in(data: bytes, name: str) -> Object:
     if not isinstance(values, dict):
         raise Failed("Values must be `key: value` lines.", file=name)
     return values
-
-
-def merged(lower: Object, upper: Object) -> Object:
-    """Mappings are merged, and anything else in `upper` replaces what `lower` has."""
-    result = dict(lower)
-    for key, value in upper.items():
-        both_mappings = isinstance(value, dict) and isinstance(result.get(key), dict)
-        result[key] = merged(result[key], value) if both_mappings else value
-    return result

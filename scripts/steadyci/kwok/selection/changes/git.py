@@ -48,6 +48,12 @@ class Checkout:
         entries = re.findall(r"(?:A|R\d+\0([^\0]+))\0([^\0]+)\0", listed)
         return {path: earlier for earlier, path in entries}
 
+    def ignored(self, folder: str, names: Sequence[str]) -> list[str]:
+        """Return the absolute paths of the ignored files that lie at or below these names in a folder."""
+        places = [f":(literal){os.path.relpath(os.path.join(folder, name), self.top)}" for name in names]
+        listed = self._text("ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--", *places)
+        return [os.path.join(self.top, name) for name in listed.split("\0") if name]
+
     def _superproject(self) -> str:
         return self._text("rev-parse", "--show-superproject-working-tree")
 
