@@ -14,8 +14,6 @@ import yaml
 from tests.support import ROOT
 from tests.support.git import git
 
-VARIANTS = "chart:variants"
-
 
 class Run(NamedTuple):
     """`results` has each result file by its case."""
@@ -23,6 +21,10 @@ class Run(NamedTuple):
     results: dict
     log: str
     seconds: float
+
+    @property
+    def variants_doubts(self):
+        return self.results.get("chart:variants", {}).get("doubts", ())
 
 
 def export(checkout, commit, chart, folder):

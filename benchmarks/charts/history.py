@@ -4,6 +4,7 @@ It prints each red, each doubt that a commit brought, and all that is found at t
 """
 
 import json
+import re
 import shutil
 import sys
 import tempfile
@@ -41,15 +42,15 @@ def main(checkout, chart, count="30"):
         print(f"{head} {'RED' if failed else 'green'}, {run.seconds:.0f} s", flush=True)
         for result in failed:
             print(f"    {result['recipe']}: {result['reason'][:400]}")
-        for doubt in run.results[copies.VARIANTS].get("doubts", ()):
+        for doubt in run.variants_doubts:
             if doubt["object"] != "Variants/base":
                 print(f"    doubt: {doubt['reason'][:300]}")
     print(f"{red} of {len(commits)} commits are red. At the newest:")
     with tempfile.TemporaryDirectory() as folder:
         copies.export(checkout, "HEAD", chart, folder)
-        result = copies.kwok_test(folder, chart).results[copies.VARIANTS]
-    print(f"    {result['reason'].partition(' Not entered')[0]}")
-    for doubt in result.get("doubts", ()):
+        run = copies.kwok_test(folder, chart)
+    print("   ", *re.findall(r"Renders entered .*?\)|That took .*", run.log))
+    for doubt in run.variants_doubts:
         print(f"    {doubt['reason']}")
 
 

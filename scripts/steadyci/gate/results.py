@@ -88,15 +88,15 @@ def _read_if_of_this_attempt(path: str, env: Mapping[str, str]) -> Result | None
         with contextlib.suppress(Failed):
             document = files.read_json(path, 64 * files.MEGABYTE)
             if file_header.is_kind(document, KIND) and file_header.check(document, VERSION, path) == here:
-                result, attempt, _ = _parse(document, path)
-                if attempt == _attempt(env):
+                result, its_attempt, _ = _parse(document, path)
+                if its_attempt == attempt(env):
                     return result
     return None
 
 
-def _attempt(env: Mapping[str, str]) -> int:
-    attempt = env.get("GITHUB_RUN_ATTEMPT", "")
-    return int(attempt) if re.fullmatch("[0-9]{1,9}", attempt) else 1
+def attempt(env: Mapping[str, str]) -> int:
+    number = env.get("GITHUB_RUN_ATTEMPT", "")
+    return int(number) if re.fullmatch("[0-9]{1,9}", number) else 1
 
 
 def write(folder: str, result: Result, env: Mapping[str, str]) -> None:
@@ -105,7 +105,7 @@ def write(folder: str, result: Result, env: Mapping[str, str]) -> None:
         return
     document = {
         **file_header.header(KIND, VERSION, env),
-        "attempt": _attempt(env),
+        "attempt": attempt(env),
         "job": env.get("GITHUB_JOB", ""),
         **result.pair.as_json(),
         "verdict": result.verdict,

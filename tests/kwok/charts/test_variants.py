@@ -99,6 +99,7 @@ def test_each_kind_of_fault_is_found_shrunk_and_the_same_twice(run):
             "quote",
             "a: b\n{{- range $k, $v := .Values.settings.labels }}\n  {{ base $k }}: {{ $v }}\n{{- end }}",
         ),
+        hook=config_map("hook\n  annotations: {helm.sh/hook: pre-upgrade}", "a: [b]"),
         idle=behind("idle", "# Nothing."),
     )
     result = run()
@@ -106,6 +107,7 @@ def test_each_kind_of_fault_is_found_shrunk_and_the_same_twice(run):
     found = doubts(result)
     expected = {
         "Variant/web.livenessprobe": "unknown field spec.template.spec.containers[].httpGet",
+        "Variant/hook": "With the defaults",
         "Variant/web.mount": 'the volume "cache"',
         "Variant/web.secret": "needs the Secret web-login",
         "Variant/budget.old": "policy/v1beta1",
@@ -332,7 +334,14 @@ def test_the_switch_turns_it_all_off(run, propose):
     assert (result.code, result.value("doubts"), result.outputs.get("branches", "")) == (0, [], ""), (
         result.log
     )
+
+
+def test_a_sound_chart_leaves_a_result_only_to_replace_an_earlier_attempts(run):
+    write_chart({}, web=deployment())
+    run(env={"GITHUB_RUN_ATTEMPT": "1"})
     assert list(results("kwok-results")) == ["eks%2Fl4@helm"]
+    run(env={"GITHUB_RUN_ATTEMPT": "2"})
+    assert results("kwok-results")["chart%3Avariants@helm"]["verdict"] == "ok"
 
 
 def test_a_bound_on_the_runs_is_told(run, monkeypatch):

@@ -207,8 +207,10 @@ def test_definitions_are_established_first_but_not_a_dependencys_that_is_off(job
     write("cases/on.yaml", {"crds": {"enabled": True}})
     write("cases/off.yaml", {"crds": {"enabled": False}})
     run = job("kwok-test", chart="app", values="cases", hardware="eks/l4")
-    assert run.value("passed") == ["eks/l4:on.yaml"] and "no matches for kind" in reasons()["off"]["reason"]
-    assert established == [True]  # It was there before Helm could race with it.
+    assert [(doubt["case"], doubt["object"]) for doubt in run.value("doubts")] == [
+        ("eks/l4:off.yaml", f"Kind/{QUEUE['kind']}")
+    ]
+    assert established == [True, True]  # Each was there before Helm could race with it.
 
 
 @pytest.mark.parametrize(

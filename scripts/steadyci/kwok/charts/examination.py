@@ -123,4 +123,4 @@ def _is_met_by_case(found: ChartFault) -> bool:
     """An install leaves out most hooks, and cannot check a kind that has no definition."""
     if not found.variant.seed.is_of_case or found.variant.changes:
         return False
-    return not (found.fault.is_in_hook or found.fault.flaw is Flaw.POD_TEMPLATE)
+    return not (found.fault.is_in_later_hook or found.fault.flaw is Flaw.POD_TEMPLATE)

@@ -44,7 +44,7 @@ class RenderFault:
     sentence: str = field(default="", compare=False)
     key: str = field(default="", compare=False)
     is_in_custom_kind: bool = field(default=False, compare=False)
-    is_in_hook: bool = field(default=False, compare=False)
+    is_in_later_hook: bool = field(default=False, compare=False)  # An install does not run it.
 
 
 class RenderOutcome(NamedTuple):

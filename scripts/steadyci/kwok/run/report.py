@@ -20,7 +20,7 @@ from steadyci.kwok.verdict.seating import Placed
 
 _PODS_SHOWN = 20
 _FAULTS_STORED = 5
-# A chart's variants leave a result of their own, so that the gate learns of them. No plan names it.
+# What a chart's variants find is a result of its own, so that the gate learns of it. No plan names it.
 VARIANTS = Pair("chart:variants", DEFAULT_DEPLOYER)
 _CELLS = {"ok": "pass", "failed": "FAIL", "unavailable": "outage"}
 
@@ -32,8 +32,8 @@ class SuiteReport:
         self, cases: Cases, folder: str, as_grid: bool, runtime: Runtime, *, has_variants: bool
     ) -> None:
         self._cases = cases
-        self._due = [case.pair for case in cases.due] + ([VARIANTS] if has_variants and cases.due else [])
-        self._variants = VariantsOutcome()
+        self._due = [case.pair for case in cases.due]
+        self._branches: Branches | None = None
         self._folder = folder
         self._as_grid = as_grid
         self._env, self._clock, self._report = runtime
@@ -43,7 +43,7 @@ class SuiteReport:
         self._faults = FaultList()
         self._started = 0.0
         self._report.keep_visible(*(case.pair.case for case in cases.due))
-        for pair in self._due:
+        for pair in [*self._due, VARIANTS] if has_variants else self._due:
             results.forget(folder, pair, self._env)
         self._earlier = {result.pair: result for result in results.of_this_attempt(folder, self._env)}
         # A folder that cannot be written shows now, and no report of an older run stays.
@@ -87,11 +87,12 @@ class SuiteReport:
         self._record(Result(case.pair, "failed", str(fault), seconds, doubts=doubts))
 
     def begin_variants(self) -> None:
+        self._due.append(VARIANTS)
         self._started = self._clock.monotonic()
         self._report.info("\nTesting the chart's variants.")
 
     def variants(self, found: VariantsOutcome) -> None:
-        self._variants = found
+        self._branches = found.branches
         seconds = self._clock.monotonic() - self._started
         self._report.info(
             f"That took {format_duration(seconds)}, and {plural(found.helm_runs, 'run')} of Helm."
@@ -110,8 +111,10 @@ class SuiteReport:
         if found.failures:
             reason = " ".join(fault.message for fault in found.failures[:_FAULTS_STORED])
             self._record(Result(VARIANTS, "failed", reason, seconds, doubts=found.doubts))
-        else:
+        elif found.doubts or results.attempt(self._env) > 1:  # It must replace an earlier attempt's.
             self._record(Result(VARIANTS, "ok", _reach(found.branches), seconds, doubts=found.doubts))
+        else:
+            self._due.remove(VARIANTS)
 
     def stopped(self, error: Failed | Unavailable) -> None:
         """Give each case that is left the error's verdict. A real failure is raised before an outage."""
@@ -139,13 +142,11 @@ class SuiteReport:
             doubts=[{"case": r.pair.case, **doubt.as_json()} for r in done for doubt in r.doubts],
         )
         write_junit(self._folder, [*done, *cut], skipped, self._env)
+        if self._branches:
+            self._report.heading("Variants")
+            self._report.paragraph(_reach(self._branches))
         if self._as_grid:
             self._show_grid()
-        if self._variants.branches:
-            self._report.heading("Variants")
-            self._report.paragraph(_reach(self._variants.branches))
-            for fault in self._variants.failures:
-                self._report.summarize_failure(f"Failed: {self._report.quote(fault.message)}")
         if self._pools:
             self._report.heading("Pools")
             self._report.table(("Case", "Pool", "Nodes needed", "Workloads"), self._pools)

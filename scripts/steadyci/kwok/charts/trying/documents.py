@@ -130,13 +130,15 @@ class Documents:
 
     def _faults(self, template: str, item: Object, objections: Sequence[Objection]) -> Iterator[RenderFault]:
         kind = item.get("kind") or "document"
-        is_hook = "helm.sh/hook" in as_mapping(lookup(item, "metadata.annotations"))
+        hook = str(as_mapping(lookup(item, "metadata.annotations")).get("helm.sh/hook", "install"))
         is_custom = not self._served.is_built_in(Kind(str(item.get("apiVersion")), str(kind)))
         for flaw, field, sentence in objections:
             if self._is_server_side or flaw not in _ONLY_SERVER_SIDE:
                 key = field.removesuffix("[]").rpartition(".")[2]
                 said = f"gives its {kind} {sentence}"
-                yield RenderFault(flaw, template, f"{kind} {field}", said, key, is_custom, is_hook)
+                yield RenderFault(
+                    flaw, template, f"{kind} {field}", said, key, is_custom, "install" not in hook
+                )
 
 
 def _read(document: Rendered) -> tuple[list[Object], list[str]]:
