@@ -53,7 +53,8 @@ FEATURES = {
     "kwok.facts kwok.paths",
     "kwok.run": f"{KWOK_TYPES} kwok.charts kwok.chart kwok.simulate kwok.verdict kwok.cluster kwok.deploy "
     "kwok.selection kwok.facts kwok.folders kwok.paths gate",
-    "doctor": "kwok.chart kwok.cluster kwok.pools kwok.workloads kwok.kustomizations kwok.paths kwok.kube "
+    "doctor": "kwok.folders "
+    "kwok.chart kwok.cluster kwok.pools kwok.workloads kwok.kustomizations kwok.paths kwok.kube "
     "kwok.chart_metadata kwok.syncs kwok.selection kwok.assumed kwok.facts runners triage.classify",
 }
 MAY_IMPORT = {

@@ -180,6 +180,7 @@ def test_a_wrong_indent_behind_a_new_switch_is_red_and_the_next_change_is_green(
 def test_a_changed_selector_is_green_alone_and_red_as_an_upgrade(act):
     kwok_workflow.prepare(act)
     shutil.rmtree(act.repo / "chart/templates")
+    (act.repo / "chart/values.yaml").unlink()
     write(act.repo / "chart/templates/app.yaml", server())
     base = commit(act.repo)
     changed = server()

@@ -295,6 +295,7 @@ def test_a_chart_with_an_unknown_field_fails_in_a_hook_too(job, env):
         filled = file.read().replace("KIND", "{{ .Values.annotation }}")
         file.seek(0)
         file.write(filled)
+    write("chart/values.yaml", {"annotation": "note"})
     write("chart/ci/hook-values.yaml", {"annotation": "helm.sh/hook"})
     write("chart/ci/plain-values.yaml", {"annotation": "note"})
     result = job("kwok-test", chart="chart", hardware="eks/h100", env=env)

@@ -131,4 +131,5 @@ def test_values(job):
         theirs[f"eks/l4:{name}.yaml"] = not subprocess.run(command, capture_output=True).returncode
     job("kwok-test", chart="app", values="cases", hardware="eks/l4")
     ours = {each["recipe"]: each["verdict"] == "ok" for each in results("kwok-results").values()}
+    assert ours.pop("chart:variants")  # No template reads these values, which is only a doubt.
     assert ours == theirs and not ours["eks/l4:windows-1252.yaml"] and ours["eks/l4:bom.yaml"]

@@ -13,6 +13,7 @@ from steadyci.doctor.deploys import deploy, templates, values_files, wishes
 from steadyci.doctor.deploys.deploy import FoundDeploy, StepPlan
 from steadyci.doctor.deploys.values_files import ValuesFile
 from steadyci.kwok import chart_metadata
+from steadyci.kwok.chart import merged
 
 _OTHER_KIND = re.compile(r"(?m)^kind: *(?!.*CustomResourceDefinition)\S")
 _PLACEHOLDER = re.compile(r"[<>${}%@]|__[A-Z]")
@@ -76,7 +77,7 @@ class OwnChart:
         return chart._replace(steps=steps or [self.plan({})], remarks=remarks)
 
     def guess(self, values: Mapping[str, object]) -> templates.Guess:
-        return templates.guess(self._templates, templates.merged(self._defaults, values))
+        return templates.guess(self._templates, merged(self._defaults, values))
 
     def plan(self, values: Mapping[str, object]) -> StepPlan:
         wished = wishes.read(*self.guess(values))

@@ -13,6 +13,7 @@ from steadyci.doctor.deploys.charts import OwnChart
 from steadyci.doctor.deploys.deploy import FoundDeploy
 from steadyci.doctor.deploys.overlays import Kustomizations
 from steadyci.kwok import syncs
+from steadyci.kwok.folders import within
 from steadyci.kwok.kube.objects import Object, as_list, as_mapping, lookup
 
 _CONTROLLERS_NAMESPACES = ("flux-system", "argocd")  # kwok-test makes these by itself.
@@ -67,7 +68,7 @@ class GitOps:
         if not written.isprintable():
             return ""
         path = os.path.realpath(os.path.join(self._root, written))
-        return path if os.path.isdir(path) and _is_within(path, self._root) else ""
+        return path if os.path.isdir(path) and within(path, self._root) else ""
 
     def _starts(self) -> list[str]:
         """A start is a folder, or a file whose folder holds other things too."""
@@ -76,9 +77,7 @@ class GitOps:
         taken_in = {path for paths in named.values() for path in paths}
         for path, pointers in self._pointers.items():
             # Flux's bootstrap writes a Kustomization for the folder that holds it.
-            starts += [
-                folder for pointer in pointers for folder in pointer.folders if _is_within(path, folder)
-            ]
+            starts += [folder for pointer in pointers for folder in pointer.folders if within(path, folder)]
             if path not in taken_in:
                 starts.append(os.path.dirname(path) if self._holds_only_objects(path) else path)
         return sorted(set(starts))
@@ -87,9 +86,7 @@ class GitOps:
         """Return whether the file's whole folder can be applied, with nothing that a pointer deploys."""
         folder = os.path.dirname(path)
         targets = [target for pointer in self._pointers[path] for target in pointer.folders]
-        if folder in (self._root, *self._known.files) or any(
-            _is_within(target, folder) for target in targets
-        ):
+        if folder in (self._root, *self._known.files) or any(within(target, folder) for target in targets):
             return False
         for inner, _, names in tree.walk(folder):
             texts = (tree.text_of(os.path.join(inner, name)) for name in names if name.endswith(tree.YAML))
@@ -169,7 +166,3 @@ def _yaml_files(root: str) -> Iterator[str]:
         if "Chart.yaml" in names:
             inner[:] = [name for name in inner if name not in ("charts", "templates")]
         yield from (os.path.join(folder, name) for name in names if name.endswith(tree.YAML))
-
-
-def _is_within(path: str, folder: str) -> bool:
-    return os.path.commonpath([path, folder]) == folder

@@ -24,18 +24,6 @@ class Guess(NamedTuple):
     certain: str
 
 
-def merged(base: Mapping[str, object], over: Mapping[str, object]) -> dict[str, object]:
-    """Lay values over others, as Helm does."""
-    found = dict(base)
-    for key, value in over.items():
-        below = found.get(key)
-        if isinstance(below, dict) and isinstance(value, dict):
-            found[key] = merged(below, value)
-        else:
-            found[key] = value
-    return found
-
-
 def guess(templates: Sequence[str], values: Mapping[str, object]) -> Guess:
     """The values count as YAML that the chart gives, since templates copy whole sections of them."""
     in_force = yaml.safe_dump({"values": _in_force(values)}, sort_keys=False)

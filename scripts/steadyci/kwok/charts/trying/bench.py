@@ -16,8 +16,6 @@ from steadyci.kwok.deploy import secret_values
 from steadyci.kwok.deploy.helm.install import Release
 from steadyci.kwok.model import Expected
 
-_RENDER_FAULTS_OF_TYPE = (Flaw.UNKNOWN_FIELD, Flaw.WRONG_TYPE, Flaw.INVALID_YAML)
-
 
 class RenderSettings(NamedTuple):
     """`release` has no values of its own."""
@@ -83,7 +81,7 @@ class Bench:
             self._given[variant.seed] = set(values.texts_in(variant.seed.values))
             self._given[variant.seed].update(re.findall(r"[\w.-]+", " ".join(variant.seed.settings)))
         objects = [found for document in checked for found in document.objects]
-        if not any(fault.flaw in _RENDER_FAULTS_OF_TYPE for fault in faults):
+        if not any(map(links.would_mislead, faults)):
             faults += links.faults(objects, self._given[variant.seed], self._settings.expected)
         return RenderOutcome(tuple(dict.fromkeys(faults)), has_objects=True)
 

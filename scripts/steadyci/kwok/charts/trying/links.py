@@ -57,6 +57,13 @@ def faults(objects: Sequence[CheckedObject], given: Set[str], expected: Expected
                 )
 
 
+def would_mislead(fault: RenderFault) -> bool:
+    """A workload or a Service that is itself malformed would also seem to be badly linked."""
+    kind = fault.place.partition(" ")[0]
+    is_malformed = fault.flaw in (Flaw.UNKNOWN_FIELD, Flaw.WRONG_TYPE) and kind in (*_MAKE_PODS, "Service")
+    return (is_malformed or fault.flaw is Flaw.INVALID_YAML) and not fault.is_in_later_hook
+
+
 def _workload(item: Object, expected: Expected) -> Workload | None:
     if not templates.is_custom(item):
         return Workload(item) if item["kind"] in _MAKE_PODS else None
