@@ -2,12 +2,14 @@
 
 import json
 import random
+import tarfile
 from pathlib import Path
 
 import pytest
 import yaml
 
-from steadyci.kwok.charts import changed_blocks, examples, idle_values, reading, seeds
+from steadyci.core.errors import Failed
+from steadyci.kwok.charts import changed_blocks, examples, idle_values, reading, seeds, source
 from steadyci.kwok.charts.making import packs
 from steadyci.kwok.charts.making.solver import Solver
 from steadyci.kwok.charts.making.targets import Planner
@@ -26,8 +28,8 @@ from tests.support.cluster import write
 def read(template, values, given=(), **files):
     text = values if isinstance(values, str) else yaml.safe_dump(values)
     files = {"Chart.yaml": METADATA, "values.yaml": text, "templates/a.yaml": template, **files}
-    source = ChartSource({name: text.encode() for name, text in files.items()})
-    return reading.read(source, source.defaults, given)
+    loaded = ChartSource({name: text.encode() for name, text in files.items()})
+    return reading.read(loaded, loaded.defaults, given)
 
 
 def planned(chart, seed=None):
@@ -313,6 +315,14 @@ def test_a_schema_that_allows_no_label(is_open, found):
     assert (
         idle("{{ toYaml .Values.podLabels }}", {"podLabels": {}}, **{"values.schema.json": schema}) == found
     )
+
+
+@pytest.mark.parametrize("name", ["web/../../../outside", "web/templates/../../../../outside"])
+def test_an_archive_cannot_name_a_file_outside_its_chart(name):
+    with tarfile.open("web.tgz", "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo(name))
+    with pytest.raises(Failed, match="no chart archive"):
+        source.load("web.tgz", ".", None)
 
 
 def test_examples_are_the_files_nearby_that_fit_the_chart():

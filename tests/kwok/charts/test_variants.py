@@ -20,7 +20,7 @@ from tests.support.git import commit
 
 PROBE = "{{- with .Values.livenessProbe }}\nlivenessProbe:\n  {{- toYaml . | nindent 10 }}\n{{- end }}"
 OLD_BUDGET = "apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\nmetadata: {name: web}"
-PASSWORD = "correct-horse-battery"
+PASSWORD, EXAMPLES_PASSWORD = "correct-horse-battery", "staple-in-an-example"
 
 
 def config_map(name, data):
@@ -300,10 +300,11 @@ def test_a_changed_block_that_no_render_entered_is_marked_until_a_values_file_re
 def test_they_start_from_the_users_values_though_the_case_fails_and_print_no_secret(run):
     pods = "{{ range .Values.models }}\n---\n" + deployment(PROBE.replace(".Values", "")) + "{{ end }}"
     login = config_map("login", "a: b\n") + behind(
-        "debug", "password: {{ .Values.password | int }}{{ .Values.password.x }}"
+        "debug", '{{ if .Values.password }}{{ mustToDate "2006" .Values.password }}{{ end }}'
     )
     write_chart({"models": [], "password": "", "debug": False}, web=pods, login=login)
-    write("prod.yaml", {"models": [{"livenessProbe": None}], "password": PASSWORD})
+    write("prod.yaml", {"models": [{"livenessProbe": None}]})
+    write("chart/values-example.yaml", {"password": EXAMPLES_PASSWORD})
     result = run(values="prod.yaml", set=f"token={PASSWORD}", require_gpu_pod=True, settle=0.1)
     assert (result.code, result.value("failed")) == (1, ["eks/l4:prod.yaml"]), result.log
     assert (
@@ -311,8 +312,10 @@ def test_they_start_from_the_users_values_though_the_case_fails_and_print_no_sec
         in doubts(result)["Variant/web.models-0.livenessprobe.prod.yaml"]
     )
     assert "Value/token" in doubts(result)
-    assert not result.printed(PASSWORD)
-    assert PASSWORD not in json.dumps(results("kwok-results"))
+    assert 'parsing time "***"' in doubts(result)["Variant/login.debug.values-example.yaml"]
+    for secret in (PASSWORD, EXAMPLES_PASSWORD):
+        assert not result.printed(secret)
+        assert secret not in json.dumps(results("kwok-results"))
 
 
 def test_an_archive_in_a_users_cluster_leaves_nothing_behind(run, cluster):
