@@ -43,7 +43,7 @@ class Examination(NamedTuple):
 
 
 def examine(subject: ChartUnderTest, rig: Rig) -> Examination:
-    """Raise `Failed` or `UnreadableTemplate` for a chart that cannot be read."""
+    """Raise `Failed` or `UnreadableTemplate` if the chart cannot be read, or the cluster refuses us."""
     files = source.load(subject.chart.path, rig.scratch, rig.tools)
     defaults = files.defaults
     cases = case_seeds(defaults, subject.releases)

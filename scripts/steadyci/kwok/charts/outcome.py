@@ -56,7 +56,7 @@ def test(
     try:
         found = examination.examine(subject, rig)
     except (Failed, UnreadableTemplate) as why:
-        said = f"No variant was tested, because the chart cannot be read: {str(why).rstrip('.')}."
+        said = f"No variant was tested: {str(why).rstrip('.')}."
         return VariantsOutcome(doubts=_unassumed([Finding.doubt(_NOT_TESTED, said)], rig))
 
     words = Wording(subject, found.cluster_flags)

@@ -15,7 +15,7 @@ _WORDS = {"true": True, "false": False, "nil": None}
 
 
 class UnreadableTemplate(Exception):
-    """Its message continues "because"."""
+    """Its message names the file, and what in it is wrong."""
 
 
 @dataclass(frozen=True)
