@@ -135,13 +135,9 @@ def old_matches(pattern: str, chart: str, root: str, tree: paths.OldTree) -> lis
         for path in _matches_below(tree.folder, os.path.relpath(old_pattern, tree.folder)):
             by_old_place[os.path.normpath(path)] = path
     for path in _matches_below(folder, pattern):
-        place = tree.place(path)
-        tracked_as = os.path.relpath(place, tree.folder) if place else ""
-        if tracked_as not in tree.new_files:
+        if not tree.is_added(path):
+            place = tree.earlier_place(path)
             by_old_place.setdefault(place or path, place if os.path.isfile(place) else path)
-        elif earlier_name := tree.new_files[tracked_as]:
-            earlier = os.path.join(tree.folder, earlier_name)
-            by_old_place[earlier] = earlier
     return [by_old_place[place] for place in sorted(by_old_place)]
 
 

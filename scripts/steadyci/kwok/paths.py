@@ -40,3 +40,16 @@ class OldTree(NamedTuple):
         """Return where a path of the checkout was then. Nothing may be there."""
         relative = os.path.relpath(os.path.realpath(path), self.top)
         return "" if relative.split(os.sep)[0] == os.pardir else os.path.normpath(f"{self.folder}/{relative}")
+
+    def earlier_place(self, path: str) -> str:
+        """This is `place`, but for a file that was renamed since."""
+        earlier_name = self.new_files.get(self._tracked_as(path))
+        return os.path.join(self.folder, earlier_name) if earlier_name else self.place(path)
+
+    def is_added(self, path: str) -> bool:
+        """Return whether git tracks the file, and the commit has it under no name."""
+        return self.new_files.get(self._tracked_as(path)) == ""
+
+    def _tracked_as(self, path: str) -> str:
+        place = self.place(path)
+        return os.path.relpath(place, self.folder) if place else ""

@@ -87,12 +87,9 @@ def _earlier_files(paths: Sequence[str], base: OldTree) -> list[str]:
     """A file that git does not track, such as one that a step made, serves both versions."""
     found = []
     for path in paths:
-        place = base.place(path)
-        tracked_as = os.path.relpath(place, base.folder) if place else ""
-        if tracked_as not in base.new_files:
+        if not base.is_added(path):
+            place = base.earlier_place(path)
             found.append(place if os.path.isfile(place) else path)
-        elif earlier_name := base.new_files[tracked_as]:
-            found.append(os.path.join(base.folder, earlier_name))
     return found
 
 

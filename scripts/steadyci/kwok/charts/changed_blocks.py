@@ -36,9 +36,7 @@ def untested(
 
 
 def _earlier_text(path: str, base: OldTree) -> str:
-    place = base.place(path)
-    if place and (renamed_from := base.new_files.get(os.path.relpath(place, base.folder))):
-        place = os.path.join(base.folder, renamed_from)
+    place = base.earlier_place(path)
     return files.read_bytes(place).decode("utf-8-sig", errors="replace") if os.path.isfile(place) else ""
 
 
