@@ -17,6 +17,7 @@ from steadyci.kwok.kube.objects import (
     LONG_AGO,
     NODES,
     QUOTAS,
+    Kind,
     Object,
     Resource,
     condition,
@@ -39,6 +40,10 @@ class Manifest(NamedTuple):
     body: Object
     path: str
     line: int
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self.body["apiVersion"], self.body["kind"])
 
     def labelled(self, labels: Mapping[str, str]) -> "Manifest":
         own = self.body["metadata"].get("labels") or {}

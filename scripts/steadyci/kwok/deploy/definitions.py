@@ -49,7 +49,7 @@ class Definer:
         self._deploys_own |= defined_by(objects)
         used = used_by(objects) | self._learned
         custom = _custom(api, used)
-        lacking = missing(api, custom)
+        lacking = _unserved(api, custom)
         self._refuse_what_was_taken_away(lacking, objects)
 
         supplied_names = {kind.full_name for kind in self.supplied}
@@ -114,14 +114,10 @@ def _any_version(full_name: str) -> Kind:
     return Kind(f"{group}/v1", name)
 
 
-def _kind_of(manifest: Manifest) -> Kind:
-    return Kind(manifest.body["apiVersion"], manifest.body["kind"])
-
-
 def _failed(failure: Finding, kind: Kind, objects: Sequence[Manifest]) -> DeployFailed:
     """It points at the first object of the kind."""
     for manifest in objects:
-        if _kind_of(manifest) == kind:
+        if manifest.kind == kind:
             return DeployFailed(failure, file=manifest.path, line=manifest.line)
     return DeployFailed(failure)
 
@@ -135,12 +131,16 @@ def defined_by(manifests: Iterable[Manifest]) -> set[str]:
 def used_by(manifests: Sequence[Manifest]) -> set[Kind]:
     """Return the manifests' kinds, without those that they define."""
     own = defined_by(manifests)
-    return {kind for kind in map(_kind_of, manifests) if kind.full_name not in own}
+    return {manifest.kind for manifest in manifests if manifest.kind.full_name not in own}
 
 
 def missing(api: Api, kinds: Iterable[Kind]) -> set[Kind]:
     """Return those that a definition could supply. A mistake in a kind that the cluster has is not one."""
-    if not (custom := _custom(api, kinds)):
+    return _unserved(api, _custom(api, kinds))
+
+
+def _unserved(api: Api, custom: Set[Kind]) -> set[Kind]:
+    if not custom:
         return set()
     served = {Kind(resource.api_version, resource.kind).full_name for resource in api.resources()}
     return {kind for kind in custom if kind.full_name not in served}

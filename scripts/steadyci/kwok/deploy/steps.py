@@ -26,6 +26,7 @@ from steadyci.kwok.deploy.kube_version import VersionCheck
 from steadyci.kwok.deploy.manifest_upgrade import ManifestUpgrade
 from steadyci.kwok.deploy.manifests import Manifests
 from steadyci.kwok.deploy.tools import Tools
+from steadyci.kwok.folders import within
 from steadyci.kwok.paths import OldTree
 from steadyci.kwok.pools.cluster_files.versions import StatedVersion
 
@@ -175,7 +176,7 @@ class Steps:
         for manifest in found:
             for path in filter(str.isprintable, syncs.paths_of(manifest.body)):
                 place = os.path.realpath(os.path.join(top, path))
-                if place in seen or os.path.commonpath([place, top]) != top:
+                if place in seen or not within(place, top):
                     continue
                 seen.add(place)
                 with contextlib.suppress(Failed):

@@ -64,10 +64,10 @@ class MadeObjects:
         return self._served.keys()
 
     def can_apply(self, manifest: Manifest) -> bool:
-        return _kind(manifest) in self._served and not self.missing_namespace(manifest)
+        return manifest.kind in self._served and not self.missing_namespace(manifest)
 
     def missing_namespace(self, manifest: Manifest) -> str:
-        resource = self._served.get(_kind(manifest))
+        resource = self._served.get(manifest.kind)
         namespace = str(manifest.body["metadata"]["namespace"])
         return namespace if resource and resource.namespaced and not self.has_namespace(namespace) else ""
 
@@ -141,14 +141,14 @@ class MadeObjects:
 
     def define_controllers_kinds(self, objects: Sequence[Manifest]) -> None:
         """Helm needs them for a chart that holds syncs."""
-        kinds = {_kind(manifest) for manifest in objects if syncs.is_controllers_own(manifest.body)}
+        kinds = {manifest.kind for manifest in objects if syncs.is_controllers_own(manifest.body)}
         kinds &= definitions.used_by(objects)
         if lacking := definitions.missing(self._target.cluster.api, kinds):
             self._target.define(definitions.manifests(lacking))
 
     def delete(self, objects: Iterable[Manifest]) -> None:
         for manifest in objects:
-            if _kind(manifest) in self._served and manifest.body["metadata"].get("name"):
+            if manifest.kind in self._served and manifest.body["metadata"].get("name"):
                 resource, stored = self._target.applier.stored(manifest)
                 if stored:
                     self._target.cluster.api.delete(resource, stored)
@@ -157,7 +157,7 @@ class MadeObjects:
         """An object that belongs to no namespace stays if a sync for another namespace now has it."""
         names = {key._replace(namespace="") for key in self._known}
         for manifest in objects:
-            resource = self._served.get(_kind(manifest))
+            resource = self._served.get(manifest.kind)
             has_moved = ObjectKey.of(manifest.body)._replace(namespace="") in names
             if resource and (resource.namespaced or not has_moved):
                 self.delete([manifest])
@@ -168,7 +168,7 @@ class MadeObjects:
         self._target.define_kinds([manifest for manifest, _ in held])
         self._apply_in_order(held)
         # If the deploy brings the controllers' real definitions, the API server checks these objects.
-        checkable = [manifest for manifest in self._controllers_own if _kind(manifest) in self._served]
+        checkable = [manifest for manifest in self._controllers_own if manifest.kind in self._served]
         self._target.apply(checkable)
         self.delete(checkable)
 
@@ -213,10 +213,6 @@ def placed(objects: Iterable[Manifest], namespace: str) -> list[Manifest]:
         metadata["namespace"] = metadata.get("namespace") or namespace
         found.append(manifest._replace(body={**manifest.body, "metadata": metadata}))
     return found
-
-
-def _kind(manifest: Manifest) -> Kind:
-    return Kind(manifest.body["apiVersion"], manifest.body["kind"])
 
 
 def _decoded(value: str) -> str:
