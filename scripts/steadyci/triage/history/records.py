@@ -113,6 +113,10 @@ class RunJob(NamedTuple):
             return None
         return dict(zip(twins, theirs, strict=True)).get(self.job.twin)
 
+    def has_passed_in(self, other: RunRecord) -> bool:
+        job = self.counterpart(other)
+        return bool(job and job.conclusion == "success")
+
 
 @dataclass
 class RunHistory:

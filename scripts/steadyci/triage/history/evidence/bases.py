@@ -170,8 +170,7 @@ class JobBase:
         return left.time if isinstance(left, BasePoint) and left.branch == point.branch else run.created
 
     def _has_passed(self, run: Run) -> bool:
-        job = self._job_in(run)
-        return bool(job and job.conclusion == "success")
+        return self._failed.has_passed_in(self._reader.record(run))
 
     def _job_in(self, run: Run) -> JobRecord | None:
         return self._failed.counterpart(self._reader.record(run))

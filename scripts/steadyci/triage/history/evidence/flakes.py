@@ -116,8 +116,7 @@ class Flakes:
         return turns
 
     def _has_passed(self, failed: RunJob, run: Run) -> bool:
-        job = failed.counterpart(self._reader.record(run))
-        return bool(job and job.conclusion == "success")
+        return failed.has_passed_in(self._reader.record(run))
 
     def _failures(self, flake: RunJob) -> KnownFailures:
         self._reader.log(*flake)
