@@ -130,6 +130,16 @@ def test_each_kind_of_fault_is_found_shrunk_and_the_same_twice(run):
     assert doubts(run(strict=True)) == found
 
 
+def test_an_object_that_holds_an_emoji_is_checked_too(run):
+    write_chart(
+        {"greet": False},
+        web=deployment(),
+        greeting=behind("greet", config_map("greeting", 'a: "\\U0001F680"\nimutable: true')),
+    )
+    result = run()
+    assert "the unknown field imutable" in doubts(result).get("Variant/greeting.greet", ""), result.log
+
+
 def test_a_sound_chart_has_no_doubt_whatever_it_refuses_or_takes(run):
     container = """
         {{- with .Values.env }}

@@ -116,7 +116,7 @@ class Api:
 
         def attempt() -> tuple[int, Object]:
             reply = self._http.send(
-                "PATCH", resource.path_of(item), body=item, headers=headers, params=params
+                "PATCH", resource.path_of(item), body=kubeyaml.as_json(item), headers=headers, params=params
             )
             if reply.status in (401, 408, 429) or reply.status > 500:  # A 500 is often about the object.
                 self._http.check(reply)
