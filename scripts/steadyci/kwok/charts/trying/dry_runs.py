@@ -69,7 +69,9 @@ def _is_unjudged(status: int, reply: Object) -> bool:
     said = str(reply.get("message"))
     if status == 500:
         return not re.search("typed patch object|failed to convert", said)
-    return status == 403 and " cannot patch " in said
+    if status == 403:  # Admission, such as a quota, only sees an object that has the right form.
+        return " cannot patch " in said
+    return status not in (200, 201, 422)
 
 
 def _in_order(objections: Iterable[Objection]) -> list[Objection]:
