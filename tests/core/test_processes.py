@@ -41,6 +41,17 @@ def test_being_killed_kills_them_too(script, tmp_path):
     wait_for(lambda: not processes_in(tmp_path))
 
 
+def test_being_killed_kills_what_was_started_under_one_watcher(tmp_path):
+    program = (
+        "import subprocess, sys; from steadyci.core import processes\n"
+        f"with processes.watched({ENV}) as env: subprocess.run(['sleep', '600'], env=env, cwd=sys.argv[1])"
+    )
+    with subprocess.Popen([sys.executable, "-c", program, tmp_path], cwd=ROOT / "scripts") as parent:
+        wait_for(lambda: sleeping(tmp_path))
+        parent.send_signal(signal.SIGKILL)
+    wait_for(lambda: not processes_in(tmp_path))
+
+
 def test_a_neighbour_is_spared(tmp_path):
     with processes.start(["sleep", "600"], ENV) as older:
         with processes.start(["sleep", "600"], ENV) as ours:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import IO, Any
 
 from steadyci.core import descendants
@@ -40,6 +41,30 @@ def _watcher(script: str, *arguments: str) -> Iterator["subprocess.Popen[bytes]"
             shell.kill()
 
 
+def _new_mark() -> str:
+    return f"STEADYCI_PROCESS_{os.urandom(8).hex()}"
+
+
+def _killer(mark: str) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+    return _watcher(_KILL_LATER, sys.executable, "-I", "-S", descendants.__file__, mark)
+
+
+@contextlib.contextmanager
+def watched(env: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Return `env` with a mark. Leaving the block kills every process that was started with it.
+
+    For many short commands, this is cheaper than `run`, which starts a watcher for each.
+    """
+    mark = _new_mark()
+    with _killer(mark) as watcher:
+        try:
+            assert watcher.stdin
+            watcher.stdin.write(b"0\n")
+            yield {**env, mark: "1"}
+        finally:
+            descendants.kill(mark, watcher.pid, 0)
+
+
 @contextlib.contextmanager
 def start(
     command: Sequence[str],
@@ -54,10 +79,10 @@ def start(
     Without `own_session` it keeps our terminal, where it can ask for a passphrase. With
     `spare_on_success`, what it started lives on if it was seen to exit with 0.
     """
-    mark = f"STEADYCI_PROCESS_{os.urandom(8).hex()}"
+    mark = _new_mark()
     options.setdefault("stdin", subprocess.DEVNULL)
     with (
-        _watcher(_KILL_LATER, sys.executable, "-I", "-S", descendants.__file__, mark) as watcher,
+        _killer(mark) as watcher,
         subprocess.Popen(
             command, env={**env, mark: "1"}, start_new_session=own_session, **options
         ) as process,

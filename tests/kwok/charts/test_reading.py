@@ -322,7 +322,7 @@ def test_an_archive_cannot_name_a_file_outside_its_chart(name):
     with tarfile.open("web.tgz", "w:gz") as archive:
         archive.addfile(tarfile.TarInfo(name))
     with pytest.raises(Failed, match="no chart archive"):
-        source.load("web.tgz", ".", None)
+        source.unpack("web.tgz")
 
 
 def test_examples_are_the_files_nearby_that_fit_the_chart():

@@ -140,6 +140,21 @@ def test_an_object_that_holds_an_emoji_is_checked_too(run):
     assert "the unknown field imutable" in doubts(result).get("Variant/greeting.greet", ""), result.log
 
 
+def test_an_object_that_the_server_will_not_look_at_is_named_as_unchecked(run):
+    exported = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, managedFields: [{manager: me}]}\nbad: 1"
+    write_chart({"a": False}, web=deployment(), a=behind("a", exported))
+    assert "or would not check them: ConfigMap" in run().log
+
+
+def test_a_custom_object_outside_any_namespace_is_checked_while_it_is_installed(run):
+    tuners = definition(size={"type": "integer"})
+    tuners["spec"]["scope"] = "Cluster"
+    template = tuner("size: {{ if .Values.big }}large{{ else }}1{{ end }}")
+    write_chart({"big": False}, web=deployment(), tuner=template)
+    write("chart/crds/tuner.yaml", tuners)
+    assert "the wrong type in spec.size" in doubts(run())["Variant/tuner.big"]
+
+
 def test_a_sound_chart_has_no_doubt_whatever_it_refuses_or_takes(run):
     container = """
         {{- with .Values.env }}

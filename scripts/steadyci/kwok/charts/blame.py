@@ -40,7 +40,7 @@ def assign(found: Examination, subject: ChartUnderTest, base: OldTree, rig: Rig)
     """Raise `NoBase` if the base has no such chart, or one that cannot be read."""
     try:
         old_chart = _chart_in(base, subject, rig)
-        old_files = source.load(old_chart.path, rig.scratch, rig.tools)
+        old_files = source.load(old_chart)
         # A value that the change adds to a values file is one that it brought.
         old_releases = [
             release._replace(values=_earlier_files(release.values, base)) for release in subject.releases

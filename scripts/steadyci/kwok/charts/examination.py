@@ -44,7 +44,7 @@ class Examination(NamedTuple):
 
 def examine(subject: ChartUnderTest, rig: Rig) -> Examination:
     """Raise `Failed` or `UnreadableTemplate` if the chart cannot be read, or the cluster refuses us."""
-    files = source.load(subject.chart.path, rig.scratch, rig.tools)
+    files = source.load(subject.chart)
     defaults = files.defaults
     cases = case_seeds(defaults, subject.releases)
     chart = reading.read(files, defaults, [seed.given for seed in cases])

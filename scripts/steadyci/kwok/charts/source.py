@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from steadyci.core import files
 from steadyci.core.errors import Failed
 from steadyci.kwok.charts import values
-from steadyci.kwok.deploy.tools import Tools
+from steadyci.kwok.deploy.helm.loading import Chart
 from steadyci.kwok.kube import kubeyaml
 from steadyci.kwok.kube.objects import Object, as_mapping, mappings_in
 
@@ -88,19 +88,15 @@ def first_mapping(data: bytes, path: str) -> Object:
     return as_mapping(next(iter(kubeyaml.parse_all(data, path)), None))
 
 
-def load(chart: str, scratch: str, tools: Tools) -> ChartSource:
-    """`chart` is a folder or an archive."""
-    if os.path.isfile(chart):
-        return _unpacked(chart)
-    folder = tempfile.mkdtemp(dir=scratch)
-    arguments = ["package", chart, f"--destination={folder}", "--version=0.0.0"]
-    tools.run("helm", arguments, "Helm cannot load the chart", "Correct it.")
-    source = _unpacked(os.path.join(folder, os.listdir(folder)[0]))
-    # Helm has rewritten this one.
-    return ChartSource({**source.files, "Chart.yaml": files.read_bytes(os.path.join(chart, "Chart.yaml"))})
+def load(chart: Chart) -> ChartSource:
+    source = unpack(chart.archive())
+    if os.path.isfile(chart.path):
+        return source
+    unchanged = files.read_bytes(os.path.join(chart.path, "Chart.yaml"))  # Helm has rewritten this one.
+    return ChartSource({**source.files, "Chart.yaml": unchanged})
 
 
-def _unpacked(archive: str) -> ChartSource:
+def unpack(archive: str) -> ChartSource:
     found, size = {}, 0
     try:
         with tarfile.open(archive) as packed:

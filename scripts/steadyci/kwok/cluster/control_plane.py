@@ -19,6 +19,8 @@ from steadyci.kwok.pools.clouds import Admission
 START_LIMIT = 120
 POLL = 0.05
 _PORT_TRIES = 3
+# The API server makes much garbage. Collecting it less often saves a third of its time, for some memory.
+_GO_SETTINGS = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
 _SETS_VERSION = (1, 29)  # An older API server takes no value for --version.
 _NEVER_ROTATED = 1_000_000  # In megabytes.
 # etcd has no password, so it listens on sockets in our folder. It wants them named like a host and port.
@@ -168,7 +170,7 @@ class ControlPlane:
     def _launch(self, name: str, *flags: str) -> None:
         log = os.path.join(self._folder, f"{name}.log")
         # They get none of the caller's variables, because etcd reads ETCD_* as flags.
-        started = processes.running([self._programs[name], *flags], {}, log, self._folder)
+        started = processes.running([self._programs[name], *flags], _GO_SETTINGS, log, self._folder)
         self._processes[name] = self._stack.enter_context(started)
 
     def _await_api_server(self) -> None:

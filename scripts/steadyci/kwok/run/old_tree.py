@@ -69,9 +69,10 @@ def _export(ref: str, folder: str, token: str, env: Mapping[str, str], policy: P
     if ref == BASE and event.name and not (_is_change(event) or _pushed_over(event)):
         raise NoBase(f"this run ({event.name}) has no base")
 
+    checkout = git.Checkout(".", _logged_in(env, token))
+
     def attempt() -> OldTree:
         try:
-            checkout = git.Checkout(".", _logged_in(env, token))
             commit = _base(checkout, event) if ref == BASE else checkout.resolve(ref)
             checkout.export(commit, folder)
             new_files = checkout.new_files(commit)

@@ -3,6 +3,7 @@
 Nothing may have checked these objects, so any field can hold a value of any type.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -164,11 +165,19 @@ def _is_among(value: object, others: Sequence[object]) -> bool:
     return any(value is other for other in others)
 
 
+@functools.cache
+def _counts_gpus(key: str) -> bool:
+    return devices.is_gpu(key) or bool(_GPU_FIELD.fullmatch(re.sub("[-_]", "", key.lower())))
+
+
+def _is_gpu_class(name: str) -> bool:
+    return any(name in vendor.device_classes for vendor in devices.vendors().values())
+
+
 def _gpu_request(key: str, value: Any) -> str:
-    classes = [name for vendor in devices.vendors().values() for name in vendor.device_classes]
-    if key in ("deviceClassName", "deviceClass") and value in classes:
+    if key in ("deviceClassName", "deviceClass") and _is_gpu_class(str(value)):
         return f"devices of {value}"
-    if not (devices.is_gpu(key) or _GPU_FIELD.fullmatch(re.sub("[-_]", "", key.lower()))):
+    if not _counts_gpus(key):
         return ""
     if isinstance(value, dict):  # As Spark writes it: `gpu: {name: nvidia.com/gpu, quantity: 1}`.
         value = value.get("quantity", value.get("count"))

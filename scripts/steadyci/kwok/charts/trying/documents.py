@@ -84,7 +84,7 @@ class Documents:
         if not all(isinstance(word, str) and word for word in kind):
             return DryRun([Objection(Flaw.INVALID_YAML, "", "no apiVersion or no kind")], {})
         if resource := self._served.resource(kind):
-            result = dry_runs.run(self._served.api, resource, self._placed(item))
+            result = dry_runs.run(self._served.api, resource, self._placed(item, resource))
             if result.is_unjudged:
                 self.unchecked.add(kind.name)
             return result
@@ -105,28 +105,32 @@ class Documents:
         template = {key: value[key] for key in ("metadata", "spec") if key in value}
         item = {"apiVersion": "v1", "kind": _POD_TEMPLATES.kind, "template": template}
         for flaw, field, sentence in dry_runs.run(
-            self._served.api, _POD_TEMPLATES, self._placed(item)
+            self._served.api, _POD_TEMPLATES, self._placed(item, _POD_TEMPLATES)
         ).objections:
             # An operator may add fields of its own to the pod's, as Knative does.
             if flaw is Flaw.WRONG_TYPE or (flaw is Flaw.UNKNOWN_FIELD and field.count(".") > 2):
                 inside = path + field.removeprefix("template")
                 yield Objection(Flaw.POD_TEMPLATE, inside, sentence.replace(field, inside))
 
-    def _placed(self, item: Object) -> Object:
-        """Nothing is stored, so any name will do, and any namespace that exists."""
+    def _placed(self, item: Object, resource: Resource) -> Object:
+        """Nothing is stored, so any name will do, and any namespace that exists.
+
+        A custom object outside a namespace may be installed under its own name. Its dry run would then be
+        an update, which is slower and lets the installed object's values through.
+        """
         metadata = dict(as_mapping(item.get("metadata")))
-        if not (
-            isinstance(metadata.get("name"), str)
-            and metadata["name"].strip(".")
-            and "/" not in metadata["name"]
-        ):
+        name = metadata.get("name")
+        is_usable = isinstance(name, str) and name.strip(".") and "/" not in name
+        is_custom = not self._served.is_built_in(Kind(resource.api_version, resource.kind))
+        if not is_usable or (is_custom and not resource.namespaced):
             metadata["name"] = "made-up"
         metadata["namespace"] = self._served.namespace
         return {**item, "metadata": metadata}
 
     def _at_home(self, item: Object, written: Object) -> Object:
-        namespace = str(lookup(written, "metadata.namespace") or self._namespace)
-        return {**item, "metadata": {**item["metadata"], "namespace": namespace}}
+        name = written["metadata"]["name"]
+        namespace = str(written["metadata"].get("namespace") or self._namespace)
+        return {**item, "metadata": {**item["metadata"], "name": name, "namespace": namespace}}
 
     def _faults(self, template: str, item: Object, objections: Sequence[Objection]) -> Iterator[RenderFault]:
         kind = item.get("kind") or "document"

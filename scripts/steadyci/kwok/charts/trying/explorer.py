@@ -77,7 +77,8 @@ class Explorer:
         """A fault may hide those behind it, so the rest of its pack is tried again without it."""
         pending = list(trials)
         while pending := [ready for trial in pending for ready in self._without_known_causes(trial)]:
-            outcomes = list(self._bench.outcomes([trial.variant for trial in pending]))
+            # Helm goes on with the later ones while an earlier one's fault is traced.
+            outcomes = self._bench.outcomes([trial.variant for trial in pending])
             again = []
             for trial, outcome in zip(pending, outcomes, strict=True):
                 again += self._examine(trial, outcome)

@@ -1,5 +1,6 @@
 """Runs Helm on many variants at once, within a bound on the number of runs and on their time."""
 
+import contextlib
 import errno
 import os
 import re
@@ -40,14 +41,14 @@ class HelmRuns:
         self._keep_alive = keep_alive
         self._seconds = seconds
         self._helm = tools.find("helm")
-        self._env = {**tools.runtime.env, **_GO_SETTINGS}
         self._clock = tools.runtime.clock
-        self._pool = ThreadPoolExecutor(_WORKERS)
+        self._stack = contextlib.ExitStack()
+        self._env = self._stack.enter_context(processes.watched({**tools.runtime.env, **_GO_SETTINGS}))
         self.count = 0
         self.allow(0)
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        self._stack.close()
 
     def allow(self, runs: int) -> None:
         """Set the bound for what follows."""
@@ -56,10 +57,17 @@ class HelmRuns:
         self._deadline = Deadline(self._clock, self._seconds)
 
     def run_all(self, commands: Sequence[Sequence[str]]) -> Iterator[HelmOutput]:
-        """Yield each one's output in their order, and raise `BoundReached` in place of the first too many."""
+        """Yield each one's output in their order, and raise `BoundReached` in place of the first too many.
+
+        Each call has workers of its own, so that a few runs need not wait for an earlier call's many.
+        """
         within = commands[: self._last - self.count]
         self.count += len(within)
-        for output in self._pool.map(self._run, within):
+        pool = ThreadPoolExecutor(_WORKERS)
+        self._stack.callback(pool.shutdown, cancel_futures=True)
+        outputs = pool.map(self._run, within)
+        pool.shutdown(wait=False)  # Its threads end with its last run.
+        for output in outputs:
             self._keep_alive()
             if output is None:
                 raise BoundReached(f"the input timeout, {format_duration(self._deadline.seconds)}")
@@ -73,7 +81,13 @@ class HelmRuns:
         if not limit:
             return None
         try:
-            done = processes.run([self._helm, *arguments], self._env, limit)
+            done = subprocess.run(
+                [self._helm, *arguments],
+                env=self._env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=limit,
+            )
         except subprocess.TimeoutExpired:
             return HelmOutput(None, "", "") if limit == _LONGEST_RUN else None
         except OSError as error:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from steadyci.kwok import chart as charts
 from steadyci.kwok import chart_metadata
 from steadyci.kwok.deploy import manifests
 from steadyci.kwok.deploy.applier import Manifest
-from steadyci.kwok.deploy.tools import Tools
+from steadyci.kwok.deploy.tools import Tools, both_ends
 from steadyci.kwok.kube import kubeyaml
 
 # Helm would pack these into the release, which holds at most a megabyte. The workflow makes `.steadyci`.
@@ -28,6 +29,7 @@ class Chart:
         self._scratch = scratch
         self._tools = tools
         self._runtime = tools.runtime
+        self._archives: dict[str, str] = {}  # For each folder that Helm has packed.
         self.path = os.path.abspath(self._pull(chart) if charts.is_remote(chart) else chart)
         if os.path.isdir(self.path):
             name = chart_metadata.metadata(chart).text("name")
@@ -36,6 +38,23 @@ class Chart:
             name = re.sub(r"(?:-v?\d+\.\d.*)?\.t(?:ar\.)?gz$", "", os.path.basename(self.path))
         self.release = re.sub(r"[^a-z0-9]+", "-", name.lower())[:53].strip("-") or "chart"
         self.all_definitions = self._read_definitions()
+
+    def archive(self) -> str:
+        """Return the chart as Helm packs it, which leaves out what `.helmignore` names."""
+        if os.path.isfile(self.path):
+            return self.path
+        if self.path not in self._archives and (said := self._pack(self.path)):
+            raise Failed(f"Helm cannot load the chart: {both_ends(said).rstrip('.')}. Correct it.")
+        return self._archives[self.path]
+
+    def _pack(self, chart: str) -> str:
+        """Return why Helm cannot, or nothing."""
+        folder = tempfile.mkdtemp(dir=self._scratch)
+        said = self._tools.complaint("helm", ["package", chart, f"--destination={folder}", "--version=0.0.0"])
+        if packed := os.listdir(folder):
+            self._archives[chart] = os.path.join(folder, packed[0])
+            return ""
+        return self._runtime.report.quote(said) or "it did not finish"
 
     def values_file(self, path: str) -> str:
         """Return a file that Helm can read for a case's values, which may lie inside the archive."""
@@ -113,8 +132,7 @@ class Chart:
         fetchable = {item.name for item in chart_metadata.dependencies(chart) if item.repository}
         if not (fetchable and os.path.isdir(os.path.join(chart, "charts"))):
             return bool(fetchable)
-        said = self._tools.complaint("helm", ["package", chart, f"--destination={self._scratch}/packed"])
-        lacking = re.search(r"missing in charts/ directory: (.*)", said)
+        lacking = re.search(r"missing in charts/ directory: (.*)", self._pack(chart))
         return bool(lacking and fetchable & set(lacking[1].split(", ")))
 
     def _repository_options(self, dependencies: Sequence[chart_metadata.ChartDependency]) -> list[str]:
