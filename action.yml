@@ -127,7 +127,7 @@ inputs:
     description: A script that runs before `run`, and is repeated after an outage.
     required: false
   shell:
-    description: '`plain`, or `login` to load what a person''s SSH login would.'
+    description: '`plain`, or `login` to load the variables and functions of a person''s login, such as conda''s.'
     required: false
     default: plain
   triage:
@@ -146,6 +146,9 @@ inputs:
   registry-login:
     description: '`user:password` for the registry of `container`. Empty means the variable `STEADYCI_REGISTRY_LOGIN`.'
     required: false
+  min-tests:
+    description: The script fails if fewer tests pass. Empty means that it fails if tests were skipped and none passed. `0` switches the check off.
+    required: false
 outputs:
   exit_code:
     description: The script's own exit code. Empty if it never ended.
@@ -156,6 +159,9 @@ outputs:
   outputs:
     description: What the scripts wrote to `$GITHUB_OUTPUT`, as a JSON object.
     value: ${{ steps.run.outputs.outputs }}
+  tests:
+    description: The counts in the test runners' summaries, as an object with `passed`, `failed` and `skipped`. Empty if there was no summary.
+    value: ${{ steps.run.outputs.tests }}
   cost:
     description: The list price of the machines' time in US dollars. Empty if Brev gives no price.
     value: ${{ steps.run.outputs.cost }}
@@ -253,6 +259,7 @@ runs:
       STEADYCI_INPUT_CONTAINER: ${{ inputs.container }}
       STEADYCI_INPUT_CONTAINER_OPTIONS: ${{ inputs.container-options }}
       STEADYCI_INPUT_REGISTRY_LOGIN: ${{ inputs.registry-login }}
+      STEADYCI_INPUT_MIN_TESTS: ${{ inputs.min-tests }}
     run: source "$GITHUB_ACTION_PATH/scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/scripts/brev_run.py"
   - if: always() && steps.run.outputs.name != '' && steps.run.outputs.deleted == ''
     id: last

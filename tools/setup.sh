@@ -58,6 +58,7 @@ programs=(act=0.2.87 actionlint=1.7.12 shellcheck openssh "${pinned[@]}")
 once programs "${programs[*]}" conda_folder programs "${programs[@]}"
 if [ "$(uname)" = Linux ]; then once podman 5.8.2 conda_folder podman podman=5.8.2; fi
 once helm-3 3.19.0 conda_folder helm-3 kubernetes-helm=3.19.0
+once cmake 4.1 conda_folder cmake cmake=4.1
 once python-3.10 1 conda_folder python-3.10 python=3.10 pip
 once python-3.14 1 conda_folder python-3.14 python=3.14 pip
 once channel "${programs[*]}" python tools/conda_forge.py mirror "$STEADYCI_DEV/channel"

@@ -45,7 +45,7 @@ inputs:
     description: A script that runs before `run`, and is repeated after an outage.
     required: false
   shell:
-    description: '`plain`, or `login` to load what a person''s SSH login would.'
+    description: '`plain`, or `login` to load the variables and functions of a person''s login, such as conda''s.'
     required: false
     default: plain
   triage:
@@ -63,6 +63,9 @@ inputs:
     required: false
   registry-login:
     description: '`user:password` for the registry of `container`. Empty means the variable `STEADYCI_REGISTRY_LOGIN`.'
+    required: false
+  min-tests:
+    description: The script fails if fewer tests pass. Empty means that it fails if tests were skipped and none passed. `0` switches the check off.
     required: false
   retry-delays:
     description: Waits between attempts, or `none` for one attempt.
@@ -103,6 +106,9 @@ outputs:
   outputs:
     description: What the scripts wrote to `$GITHUB_OUTPUT`, as a JSON object.
     value: ${{ steps.run.outputs.outputs }}
+  tests:
+    description: The counts in the test runners' summaries, as an object with `passed`, `failed` and `skipped`. Empty if there was no summary.
+    value: ${{ steps.run.outputs.tests }}
   verdict:
     description: '`ok`, `failed`, `unmapped` or `unavailable`.'
     value: ${{ steps.run.outputs.verdict }}
@@ -134,6 +140,7 @@ runs:
       STEADYCI_INPUT_CONTAINER: ${{ inputs.container }}
       STEADYCI_INPUT_CONTAINER_OPTIONS: ${{ inputs.container-options }}
       STEADYCI_INPUT_REGISTRY_LOGIN: ${{ inputs.registry-login }}
+      STEADYCI_INPUT_MIN_TESTS: ${{ inputs.min-tests }}
       STEADYCI_INPUT_RETRY_DELAYS: ${{ inputs.retry-delays }}
       STEADYCI_INPUT_DEADLINE: ${{ inputs.deadline }}
       STEADYCI_INPUT_REQUEST_TIMEOUT: ${{ inputs.request-timeout }}

@@ -37,6 +37,13 @@ inputs:
   between:
     description: A script that runs before each further attempt, to clean up.
     required: false
+  min-tests:
+    description: The script fails if fewer tests pass. Empty means that it fails if tests were skipped and none passed. `0` switches the check off.
+    required: false
+  shell:
+    description: '`plain`, or `login` to load the variables and functions of a person''s login, such as conda''s.'
+    required: false
+    default: plain
 outputs:
   exit_code:
     description: The last attempt's own exit code. Empty if it never ended.
@@ -50,6 +57,9 @@ outputs:
   outputs:
     description: What the last attempt wrote to `$GITHUB_OUTPUT`, as a JSON object.
     value: ${{ steps.run.outputs.outputs }}
+  tests:
+    description: The counts in the test runners' summaries, as an object with `passed`, `failed` and `skipped`. Empty if there was no summary.
+    value: ${{ steps.run.outputs.tests }}
   verdict:
     description: '`ok`, `failed`, `unmapped` or `unavailable`.'
     value: ${{ steps.run.outputs.verdict }}
@@ -72,4 +82,6 @@ runs:
       STEADYCI_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
       STEADYCI_INPUT_SILENCE: ${{ inputs.silence }}
       STEADYCI_INPUT_BETWEEN: ${{ inputs.between }}
+      STEADYCI_INPUT_MIN_TESTS: ${{ inputs.min-tests }}
+      STEADYCI_INPUT_SHELL: ${{ inputs.shell }}
     run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/retry.py"

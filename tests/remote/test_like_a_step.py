@@ -203,3 +203,12 @@ def test_a_login_shell_finds_what_is_set_up_below_the_interactive_guard(provisio
     (home / ".profile").write_text("exec true")
     ended = run(shell="login")
     assert ended.code == 1 and "The login profile ended its shell" in ended.log
+
+
+@pytest.mark.parametrize(("floor", "code"), [("", 1), ("0", 0), ("5", 1)])
+def test_a_script_whose_tests_all_skip_fails_and_the_setups_tests_do_not_count(brev_run, floor, code):
+    script = "echo 'SKIPPED [40] a.py:1: no CUDA'; echo '40 skipped in 0.10s'"
+    result = brev_run(setup="echo '9 passed in 0.10s'", run=script, min_tests=floor)
+    assert result.code == code, result.log
+    assert result.value("tests") == {"passed": 0, "failed": 0, "skipped": 40}
+    assert ('The reasons given: "no CUDA"' in result.reason) == bool(code)

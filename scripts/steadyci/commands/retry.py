@@ -1,7 +1,7 @@
 """`retry` runs a user's own script, and repeats it only after an outage."""
 
 from steadyci.commands.options import network
-from steadyci.commands.options.triage import RULES, RUN
+from steadyci.commands.options.triage import MIN_TESTS, RULES, RUN, SHELL, TESTS
 from steadyci.core import parse
 from steadyci.core.command import Command, Context, Input, Needs, Output
 from steadyci.retry import attempts
@@ -50,6 +50,8 @@ def run(ctx: Context) -> str:
         between=ctx[BETWEEN],
         rules=ctx[RULES],
         working_directory=ctx[WORKING_DIRECTORY],
+        min_tests=ctx[MIN_TESTS],
+        login_shell=ctx[SHELL] == "login",
     )
     return attempts.run(settings, ctx.runtime)
 
@@ -57,12 +59,25 @@ def run(ctx: Context) -> str:
 COMMAND = Command(
     "retry",
     "Run a script, and repeat it only after an outage.",
-    (RUN, RETRY_DELAYS, TIMEOUT, DEADLINE, RETRY_ON, RULES, WORKING_DIRECTORY, SILENCE, BETWEEN),
+    (
+        RUN,
+        RETRY_DELAYS,
+        TIMEOUT,
+        DEADLINE,
+        RETRY_ON,
+        RULES,
+        WORKING_DIRECTORY,
+        SILENCE,
+        BETWEEN,
+        MIN_TESTS,
+        SHELL,
+    ),
     (
         Output("exit_code", "The last attempt's own exit code. Empty if it never ended."),
         Output("attempts", "How many attempts were started."),
         Output("rule", "The rule that explains the last attempt that failed. Empty if none failed."),
         Output("outputs", "What the last attempt wrote to `$GITHUB_OUTPUT`, as a JSON object."),
+        TESTS,
     ),
     run,
     needs=Needs(checkout="rules"),

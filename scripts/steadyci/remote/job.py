@@ -15,6 +15,7 @@ from steadyci.remote.host import Host
 from steadyci.remote.steps import JobSteps, StepSettings, warn_if_failed
 from steadyci.remote.transfers import download
 from steadyci.remote.transfers.transfer import Transfers
+from steadyci.retry import tests_ran
 from steadyci.triage.classify import rules_file
 from steadyci.triage.classify.classifier import Classifier
 
@@ -38,12 +39,13 @@ class JobSettings(NamedTuple):
     triage: bool
     delays: Sequence[float]
     rules: str
+    min_tests: int | None
 
 
 class RemoteJob:
     """Building one checks the inputs and packs the upload, before anything is paid for.
 
-    It sets the outputs `exit_code`, `out_of_memory` and `outputs`. `stack` holds its temporary files.
+    It sets the outputs that describe the script's end. `stack` holds its temporary files.
     """
 
     def __init__(
@@ -101,7 +103,7 @@ class RemoteJob:
                 )
         if error:
             raise error
-        return f"The script passed on {machine}."
+        return f"The script passed on {machine}.{tests_ran.remark(self._steps.tests)}"
 
     def stop(self) -> None:
         if self._steps:
@@ -115,7 +117,7 @@ class RemoteJob:
                     steps.set_up(settings.setup)
                     steps.check_gpus(after_setup=True)
             with self._phase("Script"):
-                steps.run(settings.script, settings.triage)
+                steps.run(settings.script, settings.triage, settings.min_tests)
         except SteadyError as error:
             return error
         return None

@@ -16,10 +16,11 @@ from steadyci.remote import variables as script_variables
 from steadyci.remote.gpu_watch import GpuWatch
 from steadyci.remote.host import Host
 from steadyci.remote.script import Launch, Script, ScriptResult
-from steadyci.retry import called_files, pip_log
+from steadyci.retry import called_files, pip_log, tests_ran
 from steadyci.retry.attempts import not_repeatable
 from steadyci.triage.classify.classifier import Classifier
 from steadyci.triage.classify.own_server import Surroundings
+from steadyci.triage.logs.counts import CountReader, Counts
 
 _END_BYTES = 4096
 _LOGIN_HINT = " If an SSH login finds it, set shell: login."
@@ -38,7 +39,7 @@ class StepSettings(NamedTuple):
 class JobSteps:
     """`outputs` holds what `setup` and `run` wrote to `$GITHUB_OUTPUT`.
 
-    `script_ended` says whether the latest of those two was seen to its end.
+    `script_ended` says whether the latest of those two was seen to its end. `tests` are those of `run`.
     """
 
     def __init__(
@@ -52,6 +53,8 @@ class JobSteps:
         self.host = host
         self.outputs: dict[str, str] = {}
         self.script_ended = False
+        self.tests: Counts | None = None
+        self._counter = CountReader()  # That of the latest script.
         self._settings = settings
         self._variables = dict(variables)
         self._report = report
@@ -125,15 +128,19 @@ class JobSteps:
         added = script_variables.checked(written.variables())
         self._variables |= added | {script_variables.PATH_PREFIX: ":".join(written.folders())}
 
-    def run(self, text: str, triage: bool) -> None:
+    def run(self, text: str, triage: bool, min_tests: int | None) -> None:
         """Run the script once, and set the outputs that describe its end."""
         self._report.info(f"Running the script on {self.host.name}.")
         classifier = self._new_classifier(script=text) if triage else None
         result = self._execute_users(text, classifier)
+        self.tests = self._counter.finish()
         self._report.output(exit_code=result.exit_code, out_of_memory=result.out_of_memory)
+        self._report.output(tests=tests_ran.as_output(self.tests))
         error = self._judge(result, "The script", classifier, text)
         self._collect(result, error)
-        error = error or self._gpus.after_script("")
+        error = error or self._gpus.after_script("")  # Tests also skip themselves when a GPU breaks.
+        skip_reasons = self._counter.skip_reasons
+        error = error or tests_ran.shortfall(self.tests, skip_reasons, min_tests, self._report.redact)
         if isinstance(error, Transient):  # No policy may take this for something to repeat.
             raise Unavailable(error.dependency, f"{error.message}.", probe=error.probe)
         if error:
@@ -154,10 +161,11 @@ class JobSteps:
         def log(chunk: bytes) -> None:
             self._report.relay(chunk)
             self._log_end = (self._log_end + chunk[-_END_BYTES:])[-_END_BYTES:]
+            self._counter.feed(chunk)
             if classifier:
                 classifier.feed(chunk)
 
-        settings = self._settings
+        settings, self._counter = self._settings, CountReader()
         left = self._end.left if self._end else settings.timeout
         if left < 0.001:
             return ScriptResult(None, timed_out=True)

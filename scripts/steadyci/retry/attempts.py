@@ -17,12 +17,13 @@ from steadyci.core.report import Report
 from steadyci.core.retry import next_wait
 from steadyci.core.runtime import Runtime
 from steadyci.core.text import format_duration, plural
-from steadyci.retry import called_files, pip_log, script, servers
+from steadyci.retry import called_files, pip_log, script, servers, tests_ran
 from steadyci.retry.relay import Relay
 from steadyci.triage.classify import rules, rules_file
 from steadyci.triage.classify.classifier import Classifier
 from steadyci.triage.classify.failed_job import FailedJob
 from steadyci.triage.classify.own_server import Surroundings
+from steadyci.triage.logs.counts import CountReader
 
 _OUTPUTS, _PIP_LOG = "outputs", "pip.log"
 
@@ -39,6 +40,8 @@ class RetrySettings(NamedTuple):
     between: str
     rules: str
     working_directory: str
+    min_tests: int | None
+    login_shell: bool
 
 
 class FailedAttempt(NamedTuple):
@@ -67,7 +70,8 @@ def run(settings: RetrySettings, runtime: Runtime) -> str:
         number += 1
         failure = runner.attempt(number)
         if failure is None:
-            return "The script passed" + (f" at attempt {number}." if number > 1 else ".")
+            when = f" at attempt {number}" if number > 1 else ""
+            return f"The script passed{when}.{runner.check_tests()}"
         if earlier and failure.leftover and not earlier.leftover:  # Our own repeating made this fault.
             report.output(rule=earlier.found.rule)
             raise _error(earlier, settings, not_repeatable(number, failure.leftover))
@@ -135,6 +139,7 @@ class _Runner:
         self._rules = _load_rules(settings.rules, self._report)
         # This is not the report's, because a script may mask a token and then pass it on as an output.
         self._redactor = Redactor()
+        self._tests = CountReader()  # That of the last script.
 
     def attempt(self, number: int) -> FailedAttempt | None:
         report = self._report
@@ -142,6 +147,7 @@ class _Runner:
         with processes.scratch(self._env) as folder:
             failure = self._execute(self._settings.script, number, folder)
             report.output(exit_code=failure.exit_code if failure else 0, outputs={})
+            report.output(tests=tests_ran.as_output(self._tests.finish()))
             try:
                 report.output(outputs=step_files.read_outputs(os.path.join(folder, _OUTPUTS)))
             except Failed:
@@ -151,6 +157,14 @@ class _Runner:
         if failure:
             report.output(rule=failure.found.rule)
         return failure
+
+    def check_tests(self) -> str:
+        """Raise `Failed` if the attempt that passed ran too few tests, and otherwise say how many."""
+        counts, floor = self._tests.finish(), self._settings.min_tests
+        if error := tests_ran.shortfall(counts, self._tests.skip_reasons, floor, self._redactor.redact):
+            self._report.output(rule=tests_ran.RULE)
+            raise error
+        return tests_ran.remark(counts)
 
     def prepare(self, number: int) -> None:
         """Run `between`. If it fails, the next attempt would start from what the last one left."""
@@ -167,11 +181,15 @@ class _Runner:
         relay = Relay(self._report, classifier, self._redactor)
         path, variables = _write_script(text, folder), self._variables(number, folder)
         limits = script.Limits(settings.timeout, settings.silence or math.inf)
-        with script.run(path, variables, settings.working_directory, limits, relay) as ended:
-            if ended.exit_code == 0:
+        self._tests = relay.tests
+        launch = script.ScriptStart(path, settings.working_directory, settings.login_shell)
+        with script.run(launch, variables, limits, relay) as ended:
+            if ended.exit_code == 0 and not relay.tests.skip_reasons:  # Nothing of it will be quoted.
                 return None
             relay.finish()
             self._redactor.hide_all([*secrets.in_variables(self._env, self._env), *secrets.in_text(text)])
+            if ended.exit_code == 0:
+                return None
             if ended.exit_code is not None:
                 self._add_pip_log(relay, folder)
                 # The script's servers can be seen only inside this block.

@@ -3,6 +3,7 @@
 from steadyci.core.redactor import Redactor
 from steadyci.core.report import Report
 from steadyci.triage.classify.classifier import Classifier
+from steadyci.triage.logs.counts import CountReader
 
 _END_KEPT = 4096
 _LONGEST_MASK = 64 * 1024
@@ -18,11 +19,13 @@ class Relay:
         self._classifier = classifier
         self._redactor = redactor
         self._unfinished_line = b""
+        self.tests = CountReader()
 
     def write(self, data: bytes) -> None:
         self._report.pass_through(data)
         if not self.limit:  # What a script prints while we end it is no failure of its own.
             self._classifier.feed(data)
+        self.tests.feed(data)
         self.end = (self.end + data[-_END_KEPT:])[-_END_KEPT:]
         self._learn_masks(data)
 

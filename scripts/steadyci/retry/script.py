@@ -5,10 +5,11 @@ import fcntl
 import math
 import os
 import select
+import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from steadyci.core import processes
@@ -33,6 +34,14 @@ class Limits(NamedTuple):
     silence: float
 
 
+class ScriptStart(NamedTuple):
+    """`path` lies in a scratch folder. The script starts in `folder`."""
+
+    path: str
+    folder: str
+    login_shell: bool
+
+
 class EndedScript(NamedTuple):
     """`exit_code` is as a shell gives it, or None if the script was ended at a limit."""
 
@@ -41,9 +50,7 @@ class EndedScript(NamedTuple):
 
 
 @contextlib.contextmanager
-def run(
-    path: str, env: Mapping[str, str], folder: str, limits: Limits, relay: Relay
-) -> Iterator[EndedScript]:
+def run(start: ScriptStart, env: Mapping[str, str], limits: Limits, relay: Relay) -> Iterator[EndedScript]:
     """Enter the block when the script has ended. The processes that it left are killed after the block.
 
     Only a script that passes may leave processes behind, such as a server for later steps.
@@ -51,10 +58,13 @@ def run(
     bash = shutil.which("bash", path=env.get("PATH"))
     if not bash:
         raise Failed("bash is not on PATH. Install it in the job's container.")
-    command = [bash, "--noprofile", "--norc", "-e", "-o", "pipefail", path]
+    command = [bash, "--noprofile", "--norc", "-e", "-o", "pipefail", start.path]
+    functions = f"{start.path}.functions"
+    if start.login_shell:
+        command = _after_login(command, functions, start.folder, env.get("PATH", os.defpath))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
     with processes.start(
-        command, env, own_session=True, spare_on_success=True, cwd=folder, **pipes
+        command, env, own_session=True, spare_on_success=True, cwd=start.folder, **pipes
     ) as process:
         _widen_pipe(process)
         ended, deadline = False, Deadline(Clock(), limits.timeout)
@@ -68,10 +78,29 @@ def run(
         if not ended:
             yield EndedScript(None, process.pid)
             return
+        if start.login_shell and not os.path.exists(functions):
+            process.returncode = 1  # Nothing that the profile started is spared.
+            raise Failed("The login profile ended its shell, so the script did not run. Use shell: plain.")
         if process.returncode == 0:
             _keep_reading(process)
         code = process.returncode if process.returncode >= 0 else 128 - process.returncode
         yield EndedScript(code, process.pid)
+
+
+def _after_login(command: Sequence[str], functions: str, folder: str, job_path: str) -> list[str]:
+    """Return a command that hands a login's variables and functions to `command`, as on a Brev machine.
+
+    The file `functions` also proves that the profile let the shell go on. A profile may reset PATH, so the
+    job's own is added again.
+    """
+    bash, file = command[0], shlex.quote(functions)
+    hand_over = f"""
+        {{ echo shopt -s extglob; declare -f; shopt -p extglob; echo unset BASH_ENV; }} >|{file}
+        builtin cd {shlex.quote(os.path.abspath(folder))} || exit
+        BASH_ENV={file} PATH=$PATH:{shlex.quote(job_path)} exec {shlex.join(command)} >&93 2>&93 93>&-
+    """
+    quietly = 'exec "$@" 93>&1 >/dev/null 2>&1'
+    return [bash, "--noprofile", "--norc", "-c", quietly, "bash", bash, "--login", "-i", "-c", hand_over]
 
 
 def _widen_pipe(process: "subprocess.Popen[bytes]") -> None:

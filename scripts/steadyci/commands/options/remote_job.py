@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from steadyci.commands.options.brev import DEADLINE
-from steadyci.commands.options.triage import RULES, RUN
+from steadyci.commands.options.triage import MIN_TESTS, RULES, RUN, SHELL, TESTS
 from steadyci.core import parse
 from steadyci.core.command import Context, Input, Output
 from steadyci.core.errors import Failed
@@ -38,12 +38,6 @@ TIMEOUT = Input(
     default="6h",
 )
 SETUP = Input("setup", parse.verbatim, "A script that runs before `run`, and is repeated after an outage.")
-SHELL = Input(
-    "shell",
-    parse.choice("plain", "login"),
-    "`plain`, or `login` to load what a person's SSH login would.",
-    default="plain",
-)
 TRIAGE = Input(
     "triage",
     parse.boolean,
@@ -75,11 +69,13 @@ INPUTS = (
     CONTAINER,
     CONTAINER_OPTIONS,
     REGISTRY_LOGIN,
+    MIN_TESTS,
 )
 OUTPUTS = (
     Output("exit_code", "The script's own exit code. Empty if it never ended."),
     Output("out_of_memory", "Whether a process was killed for lack of memory while it ran."),
     Output("outputs", "What the scripts wrote to `$GITHUB_OUTPUT`, as a JSON object."),
+    TESTS,
 )
 
 
@@ -105,4 +101,5 @@ def settings(ctx: Context, delays: Sequence[float]) -> JobSettings:
         triage=ctx[TRIAGE],
         delays=delays,
         rules=ctx[RULES],
+        min_tests=ctx[MIN_TESTS],
     )

@@ -3,7 +3,7 @@
 import re
 
 from steadyci.core import parse
-from steadyci.core.command import Input
+from steadyci.core.command import Input, Output
 
 RUN = Input(
     "run",
@@ -11,6 +11,23 @@ RUN = Input(
     "The script, which runs under `bash -e -o pipefail`.",
     required=True,
     words="command",
+)
+SHELL = Input(
+    "shell",
+    parse.choice("plain", "login"),
+    "`plain`, or `login` to load the variables and functions of a person's login, such as conda's.",
+    default="plain",
+)
+MIN_TESTS = Input(
+    "min-tests",
+    parse.optional(parse.integer(0)),
+    "The script fails if fewer tests pass. Empty means that it fails if tests were skipped and none passed. "
+    "`0` switches the check off.",
+)
+TESTS = Output(
+    "tests",
+    "The counts in the test runners' summaries, as an object with `passed`, `failed` and `skipped`. "
+    "Empty if there was no summary.",
 )
 RULES = Input(
     "rules", parse.path, "A file of your own rules. Empty means `.github/steadyci-rules.yml`, if it exists."

@@ -67,6 +67,16 @@ rules:
         source: GitHub Actions, Travis CI
         example: "##[error]The action 'Test' has timed out after 30 minutes."
 
+  # The tests that were skipped may give an outage as their reason.
+  - name: too-few-tests
+    overrules: all
+    near-miss: 'Too few tests ran to be sure'
+    formats:
+      - pattern: '^(?:##\[error\]|failed: |::error::)?(?P<name>Too few tests ran): (?P<how>none passed|min-tests is \d+)'
+        kind: test
+        source: steadyci
+        example: '##[error]Too few tests ran: none passed, and 40 were skipped.'
+
   # Failed tests, by name.
   - name: pytest
     overrules: all
