@@ -72,6 +72,21 @@ def billed():
     )
 
 
+def billed_for_issues():
+    met = True
+    for explain in (False, True):
+        minutes = []
+        for open_issue in (False, True):
+            with tempfile.TemporaryDirectory() as folder:
+                inputs = {"explain": explain, "open-issue": open_issue}
+                minutes.append(fleet_days.healthy_day(folder, "rescue.yml", 50, **inputs))
+        print(
+            f"With explain: {explain}, that day bills {minutes[0]} minutes, and {minutes[1]} with open-issue."
+        )
+        met &= minutes[1] <= minutes[0] + 5
+    return met
+
+
 def week():
     with tempfile.TemporaryDirectory() as folder, runners.simulated_repo(folder) as repo:
         conditions = fleet_days.healthy_week(repo)
@@ -82,4 +97,4 @@ def week():
 
 
 if __name__ == "__main__":
-    sys.exit(0 if all([billed(), sizes(), burst(), week()]) else 1)
+    sys.exit(0 if all([billed(), billed_for_issues(), sizes(), burst(), week()]) else 1)

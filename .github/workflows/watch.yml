@@ -1,5 +1,5 @@
-# Re-runs what an outage failed. With `explain`, it tells pull requests whose their failures are. With `routes`,
-# it moves traffic off runners that stall or lose jobs.
+# Re-runs what an outage failed. With `explain`, it tells pull requests whose their failures are. With `open-issue`,
+# it says when the default branch breaks. With `routes`, it moves traffic off runners that stall or lose jobs.
 # Call it on `workflow_run` and on an hourly schedule, with no `concurrency`. See docs/runners.md.
 name: Watch
 on:
@@ -19,6 +19,10 @@ on:
         type: boolean
         default: false
         description: "Keep a comment on each pull request that says whose its failures are. It needs pull-requests: write."
+      open-issue:
+        type: boolean
+        default: false
+        description: Keep an issue open while a workflow is broken on the default branch, or gpu-check refuses a runner.
       rerun-flaky: {type: boolean, default: false, description: As in run-rescue.}
       max-attempts: {type: string, description: As in run-rescue.}
       max-wait: {type: string, description: As in run-rescue.}
@@ -86,10 +90,33 @@ jobs:
           exit 1
       - &get-history
         name: Get the history
-        if: inputs.rerun-flaky || inputs.explain
+        if: inputs.rerun-flaky || inputs.explain || inputs.open-issue
         continue-on-error: true # A history that is lost costs only requests.
         uses: ./.steadyci/.github/history
+      # Where no job `explain` runs on the schedule, this one keeps the issues, so that they bill no job of their own.
+      - id: issues
+        name: Survey the week
+        if: >-
+          inputs.open-issue && !inputs.explain && !inputs.rerun-flaky && github.job == 'rescue'
+          && github.event_name != 'workflow_run'
+        uses: ./.steadyci/actions/triage
+        with: &survey
+          since: 7d
+          workflows: ${{ inputs.workflows }}
+          comment: ${{ inputs.explain }}
+          open-issue: ${{ inputs.open-issue }}
+          rules: ${{ inputs.rules }}
+          summary-jobs: ${{ inputs.summary-jobs }}
+          history: .steadyci-history.json
+          request-budget: 200
+      - name: Save the history
+        if: steps.issues.outcome == 'success'
+        continue-on-error: true
+        uses: ./.steadyci/.github/history
+        with:
+          save: true
       - name: Rescue
+        if: success() || steps.issues.outcome == 'failure'
         uses: ./.steadyci/actions/run-rescue
         with:
           workflows: ${{ inputs.workflows }}
@@ -107,13 +134,17 @@ jobs:
           rerun-flaky: ${{ inputs.rerun-flaky }}
           history: .steadyci-history.json
 
-  # When a run ends, this explains its pull request. On the schedule it fills the history, and catches up with
-  # re-runs, whose end may trigger nothing.
+  # When a run ends, this explains its pull request, or opens the issue if it broke the default branch. On the
+  # schedule it fills the history, closes issues, and catches up with re-runs, whose end may trigger nothing.
   explain: # zizmor: ignore[excessive-permissions]
     if: >-
       (inputs.explain && github.event.action == 'completed' && github.event.workflow_run.conclusion != 'skipped'
       && (github.event.workflow_run.event == 'pull_request' || github.event.workflow_run.event == 'pull_request_target'
       || (github.event.workflow_run.event == 'push' && github.event.workflow_run.head_branch != github.event.repository.default_branch)))
+      || (inputs.open-issue && github.event.action == 'completed'
+      && (github.event.workflow_run.conclusion == 'failure' || github.event.workflow_run.conclusion == 'startup_failure')
+      && (github.event.workflow_run.event == 'push' || github.event.workflow_run.event == 'schedule')
+      && github.event.workflow_run.head_branch == github.event.repository.default_branch)
       || ((inputs.explain || inputs.rerun-flaky) && (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'))
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 30
@@ -135,6 +166,7 @@ jobs:
           run-id: ${{ github.event.workflow_run.id }}
           workflows: ${{ inputs.workflows }}
           comment: ${{ inputs.explain }}
+          open-issue: ${{ inputs.open-issue }}
           rules: ${{ inputs.rules }}
           summary-jobs: ${{ inputs.summary-jobs }}
           history: .steadyci-history.json
@@ -142,14 +174,7 @@ jobs:
       - name: Survey the week
         if: github.event_name != 'workflow_run'
         uses: ./.steadyci/actions/triage
-        with:
-          since: 7d
-          workflows: ${{ inputs.workflows }}
-          comment: ${{ inputs.explain }}
-          rules: ${{ inputs.rules }}
-          summary-jobs: ${{ inputs.summary-jobs }}
-          history: .steadyci-history.json
-          request-budget: 200
+        with: *survey
       - name: Save the history
         if: github.event_name != 'workflow_run'
         continue-on-error: true

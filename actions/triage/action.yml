@@ -65,6 +65,10 @@ inputs:
     description: The login that writes steadyci's issues and comments. Change it if the token is a GitHub App's.
     required: false
     default: github-actions[bot]
+  open-issue:
+    description: Keep an issue open while a workflow is broken on the default branch, or `gpu-check` refuses a runner.
+    required: false
+    default: 'false'
 outputs:
   jobs:
     description: The failed jobs, as objects with `name`, `cause` (`outage`, `change` or `unread`), `rule`, `dependency`, `evidence` (one line of the log), `line` (its number, or 0), `origin` (`outage`, `base`, `flaky`, `shared`, `change` or `unknown`), `why` (the evidence), `failures` (up to 100 lines, the new ones first) and `changed` (objects with `what`, `from` and `to`). Jobs on GitHub also have `step`, `workflow`, `run_id`, `attempt`, `url` and `passed_on_rerun`.
@@ -84,6 +88,9 @@ outputs:
   requests:
     description: How many requests were sent.
     value: ${{ steps.run.outputs.requests }}
+  issue:
+    description: 'With `open-issue`: the number of the newest issue that it keeps open. Empty if none is.'
+    value: ${{ steps.run.outputs.issue }}
   verdict:
     description: '`ok`, `failed`, `unmapped` or `unavailable`.'
     value: ${{ steps.run.outputs.verdict }}
@@ -115,5 +122,6 @@ runs:
       STEADYCI_INPUT_HISTORY: ${{ inputs.history }}
       STEADYCI_INPUT_COMMENT: ${{ inputs.comment }}
       STEADYCI_INPUT_IDENTITY: ${{ inputs.identity }}
+      STEADYCI_INPUT_OPEN_ISSUE: ${{ inputs.open-issue }}
       STEADYCI_DEFAULT_TOKEN: ${{ github.token }}
     run: source "$GITHUB_ACTION_PATH/../../scripts/find_python.sh"; exec "$python" -I "$GITHUB_ACTION_PATH/../../scripts/triage.py"

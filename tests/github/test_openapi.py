@@ -61,6 +61,9 @@ def use_every_route(repo, github):
     github.add_run(printing(FAILED_TEST), event="push", sha="c" * 40)
     github.add_run(Spec(), event="push", branch="main", sha="a" * 40)
     repo.clock.advance(SCAN)
+    github.add_run(printing(FAILED_TEST), event="push", branch="main", sha="d" * 40)
+    repo.clock.advance(SCAN)
+    assert repo.job("triage", since="1d", open_issue=True).outputs["issue"]
     assert repo.job("triage", since="1d").code == repo.job("triage", pull_request=FIRST_PULL).code == 0
 
 

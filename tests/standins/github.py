@@ -128,6 +128,10 @@ class GitHub(World):
         self.issues.append(Issue(number, title, body, list(labels), author, self.clock.now(), pull))
         return number
 
+    def add_own_issue(self, title, labels, body):
+        """As another scan with our token would."""
+        return self.add_issue(title, labels, body=body, author=self.identity)
+
     def edit_issue(self, number, **changes):
         """Set `state`, `body`, `labels` or `title`."""
         issue = self.issues[number - 1]
@@ -441,12 +445,18 @@ class GitHub(World):
         return self._page(request, self.protected, shapes.branch)
 
     def on_compare(self, request, basehead):
-        if (head := basehead.partition("...")[2]) not in self.merge_bases:
+        base, _, head = basehead.partition("...")
+        if base in self.trunk and head in self.trunk:
+            line = list(self.trunk)
+            commits = line[line.index(base) + 1 : line.index(head) + 1]
+            shown = commits[: int(request.query.get("per_page", 250))]
+            return Response(200, shapes.comparison(base, shown, len(commits), self.commit_times, self.trunk))
+        if head not in self.merge_bases:
             raise Refusal(404, "Not Found")
         fork_point = self.merge_bases[head]
         commits = self.commits.get(head, [] if fork_point == head else [head])
         shown = commits[: int(request.query.get("per_page", 250))]
-        return Response(200, shapes.comparison(fork_point, shown, len(commits), self.commit_times))
+        return Response(200, shapes.comparison(fork_point, shown, len(commits), self.commit_times, {}))
 
     def on_permission(self, request, login):
         role = self.roles.get(login, "read")

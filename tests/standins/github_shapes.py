@@ -297,9 +297,9 @@ def branch(name):
     return {"name": name, "commit": {"sha": "0" * 40, "url": API}, "protected": True}
 
 
-def commit(sha, time):
+def commit(sha, time, message=""):
     person = None if time is None else {"name": "A", "email": "a@example.com", "date": stamp(time)}
-    inner = {"url": API, "author": None, "committer": person, "message": "", "comment_count": 0}
+    inner = {"url": API, "author": None, "committer": person, "message": message, "comment_count": 0}
     return {
         **links(f"{API}/commits/{sha}", "html comments"),
         "sha": sha,
@@ -311,7 +311,7 @@ def commit(sha, time):
     }
 
 
-def comparison(merge_base, commits, total, times):
+def comparison(merge_base, commits, total, times, messages):
     fork_point = commit(merge_base, times.get(merge_base))
     return {
         **links(f"{API}/compare", "html permalink diff patch"),
@@ -321,5 +321,5 @@ def comparison(merge_base, commits, total, times):
         "base_commit": fork_point,
         "merge_base_commit": fork_point,
         "status": "diverged",
-        "commits": [commit(sha, times.get(sha)) for sha in commits],
+        "commits": [commit(sha, times.get(sha), messages.get(sha, "")) for sha in commits],
     }

@@ -176,6 +176,7 @@ class World:
         self.merge_bases = {}  # Each commit left the default branch at another.
         self.commits = {}  # Each commit holds these, itself included, that the default branch lacks.
         self.commit_times = {}
+        self.trunk = {}  # These are the messages of the default branch's commits, oldest first.
         self.acts = []
         self._notices = []
         self._unrouted = set()
@@ -214,6 +215,8 @@ class World:
         run = self.runs[id] = Run(id, *where, list(specs), self.now, self.now, self.now, shows)
         run.title, run.actor = title, author
         self.declare(workflow)
+        if event in ("push", "schedule") and run.branch == "main" and not fork:
+            self.trunk.setdefault(run.sha, title or "A commit")
         if event == "pull_request":
             self.open_pull(run.branch, run.sha, fork=fork, title=title, base=base, author=author)
         self._tell("requested", run)
@@ -261,6 +264,12 @@ class World:
         self.catch_up()
         notices, self._notices = self._notices, []
         return notices, sorted(self._unrouted), self._events[0][0] if self._events else math.inf
+
+    def fail_to_start(self, run_id):
+        """A run with no jobs ends, as one does whose workflow file is faulty."""
+        run = self.runs[run_id]
+        run.status, run.conclusion = "completed", "startup_failure"
+        self._tell("completed", run, run.conclusion)
 
     def lose(self, run_id, name="test"):
         """A running job's runner dies."""
@@ -343,6 +352,8 @@ class World:
         if pull := self.pull_details.get(source):
             pull.closed, pull.merge_sha = self.clock.now(), merged_as
             pull.merged = pull.closed if merged_as else None
+            if merged_as and pull.base == "main":
+                self.trunk.setdefault(merged_as, f"{pull.title} (#{self.pull_number(*source)})")
 
     def pull_of(self, run_id):
         return self.pull_number(*self.source_of(run_id))

@@ -6,6 +6,7 @@ import re
 _TOKEN = re.compile(r"\s*('(?:[^']|'')*'|\d+|&&|\|\||[=!]=|[>()!]|[A-Za-z_][\w.-]*)")
 _WHOLE = re.compile(r"\$\{\{((?:(?!\}\}).)*)\}\}", re.DOTALL)
 _PYTHON = {"&&": "and", "||": "or", "!": "not", "true": "True", "false": "False", "fromJSON": "fromJSON"}
+_PYTHON["success"] = "success"  # The player ends a job at its first failed step.
 
 
 class _Null(str):
@@ -26,7 +27,9 @@ def evaluate(expression, contexts):
     assert not _TOKEN.sub("", expression).strip(), f"Cannot evaluate {expression}"
     named = (f"look_up({each!r})" if each[0].isalpha() else each for each in tokens)
     source = " ".join(_PYTHON.get(token, other) for token, other in zip(tokens, named, strict=True))
-    return eval(source, {"__builtins__": {}, "look_up": look_up, "fromJSON": json.loads})
+    return eval(
+        source, {"__builtins__": {}, "look_up": look_up, "fromJSON": json.loads, "success": lambda: True}
+    )
 
 
 def fill(value, contexts):

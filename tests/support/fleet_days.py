@@ -1,5 +1,6 @@
 """Whole days in a repository with two GPU fleets, in which nobody acts."""
 
+import functools
 import random
 from typing import NamedTuple
 
@@ -131,13 +132,15 @@ def _story(run, first_pick, reruns, stalled, recovered):
     )
 
 
-def healthy_day(folder, workflow, runs):
+def healthy_day(folder, workflow, runs, **inputs):
     """Return the minutes that an example workflow bills in a day, with its hourly schedule kept.
 
-    The runs come evenly from 8:00 to 18:00, and every tenth has a real failure.
+    The runs come evenly from 8:00 to 18:00, and every tenth has a real failure. Every fifth is a push to
+    the default branch, which passes. `inputs` are added to the example's.
     """
     with simulated_repo(folder) as repo:
         player = watch_player(repo, HOUR, workflow)
+        player.give(inputs)
         watched = CI if workflow == "runner-watch.yml" else "gpu.yml"
         repo.github.fleet(FIRST, size=20, boot=45)
         route, test = routed()
@@ -146,9 +149,9 @@ def healthy_day(folder, workflow, runs):
         )
         for number in range(runs):
             specs = route, broken if number % 10 == 9 else test
-            player.at(
-                at(8) + 10 * HOUR * number / runs, lambda s=specs: start_run(repo, *s, workflow=watched)
-            )
+            where = {"event": "push", "branch": "main"} if number % 5 == 0 else {}
+            start = functools.partial(start_run, repo, *specs, workflow=watched, **where)
+            player.at(at(8) + 10 * HOUR * number / runs, start)
         player.play(at(24))
         assert [each.log for job in player.played for each in job.results if each.code] == []
         assert (repo.incidents(), repo.github.acts) == ([], [])

@@ -67,11 +67,14 @@ class Month:
     def play(self, days, changes_a_day):
         self.land("The first change")
         for _ in range(days):
-            self.layout.night(*self.jobs()[0])
+            self.night()
             self.play_day(changes_a_day)
             self.survey()
             self.clock.advance(DAY / 3)
         return self.reds
+
+    def night(self):
+        return self.layout.night(*self.jobs()[0])
 
     def survey(self):
         result = self.project.job("triage", since="1d", history=self.history, workflows=self.layout.workflows)

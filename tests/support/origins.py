@@ -17,7 +17,7 @@ def pytest_log(*failures, image="1.0"):
     ]
     start = f"##[group]Runner Image\nImage: ubuntu-24.04\nVersion: {image}\n##[endgroup]\n"
     count = f"{len(lines)} failed, " if lines else ""
-    return start + step_log(*lines, f"=== {count}9 passed in 1.2s ===", code=1 if lines else None)
+    return start + step_log(*lines, f"=== {count}9 passed in 1.20s ===", code=1 if lines else None)
 
 
 def job_with(*failures, name="test", image="1.0", **options):
@@ -27,6 +27,12 @@ def job_with(*failures, name="test", image="1.0", **options):
         return Spec(name, passing_log=passing, **options)
     log = options.pop("log", None) or pytest_log(*failures, image=image)
     return Spec(name, conclusion="failure", annotations=(exited(1),), log=log, passing_log=passing, **options)
+
+
+def green_with(passed, skipped=0, name="test", torch="2.9.0", **options):
+    counts = f"{passed} passed, {skipped} skipped" if skipped else f"{passed} passed"
+    log = step_log(f"Successfully installed torch-{torch}", f"=== {counts} in 1.20s ===", code=None)
+    return Spec(name, passing_log=log, **options)
 
 
 class Project:

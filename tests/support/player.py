@@ -75,6 +75,11 @@ class Player:
     def billed(self):
         return sum(each.minutes for each in self.played)
 
+    def give(self, inputs):
+        """Add inputs to the call, and the permission that a comment needs."""
+        self._call["with"] |= inputs
+        self.github.permissions = {**self.github.permissions, "pull-requests": "write"}
+
     def at(self, time, action, *arguments):
         heapq.heappush(self._agenda, (time, next(self._order), action, arguments))
 
@@ -208,7 +213,7 @@ class Player:
             env = {"BREV_API_KEY": inputs.pop("api-key", "") or None}
             given = {key: value for key, value in inputs.items() if value}
             results.append(runner(step["uses"].rpartition("/")[2], env=env, **given))
-            contexts["steps"][step.get("id")] = {"outputs": results[-1].outputs}
+            contexts["steps"][step.get("id")] = {"outputs": results[-1].outputs, "outcome": "success"}
             if results[-1].code:
                 return "failure"
         outputs = self._jobs[name].get("outputs", {})

@@ -1,15 +1,18 @@
 """Workflows under act. What a job prints there becomes its log and annotations on GitHub's stand-in."""
 
+import re
 import time
 
 import pytest
 
 from tests.standins.github import TOKEN
 from tests.standins.github_world import REPOSITORY, Spec
+from tests.support import kwok_workflow
 from tests.support.clock import FakeClock
 from tests.support.docs import named
-from tests.support.logs import PIP, step_log
+from tests.support.logs import PIP, printing, step_log
 from tests.support.runners import MINUTE, exited
+from tests.support.suites import PYTEST, write_pytest_suite
 
 CI = """
 on: workflow_dispatch
@@ -93,3 +96,35 @@ jobs:
 """
     done = act.run(workflow)
     assert (done.code, done.printed("Got")) == (0, ["demo.whl here 2"]), done.log
+
+
+def test_a_job_whose_tests_all_skip_is_red_and_as_a_nightly_run_it_opens_the_issue(act, github, clock):
+    write_pytest_suite(skipped=40, reason="CUDA is not available", folder=act.repo)
+    workflow = CI.replace(
+        "- run: %s", f"- uses: OWNER/steadyci/actions/retry@v1\n        with: {{run: {PYTEST} -rs}}"
+    )
+    nightly = act.run(workflow.replace("workflow_dispatch", "{schedule: [{cron: 0 3 * * *}]}"), "schedule")
+    assert nightly.code == 1, nightly.log
+    (said,) = set(
+        re.findall('Too few tests ran: none passed, and 40 were skipped.*"CUDA is not.*', nightly.log)
+    )
+
+    kwok_workflow.serve(act, ".github/workflows/watch.yml")
+    at_night = {"workflow": "gpu.yml", "event": "schedule", "branch": "main", "sha": "a" * 40}
+    github.add_run(Spec(), **at_night)
+    clock.advance(5 * MINUTE)
+    run_id = github.add_run(printing(f"##[error]{said}"), **at_night)
+    clock.advance(5 * MINUTE)
+    ended = {"id": run_id, "conclusion": "failure", "event": "schedule", "head_branch": "main"}
+    event = {"action": "completed", "workflow_run": ended, "repository": {"default_branch": "main"}}
+    rescue = act.run(
+        named("Rescue"),
+        "workflow_run",
+        payload=event,
+        env={"GITHUB_API_URL": github.url, "GITHUB_REPOSITORY": REPOSITORY},
+        secrets={"GITHUB_TOKEN": TOKEN},
+    )
+    assert rescue.code == 0, rescue.log
+    (issue,) = github.labelled("steadyci-broken")
+    assert "CUDA is not available" in issue.body
+    assert "No commit came between them" in issue.body

@@ -41,7 +41,9 @@ def test_each_one_is_tried_below():
 
 def test_the_rescue_is_the_example_with_explain_added():
     without = (
-        PASTED["Rescue"].replace("      explain: true\n", "").replace("requests: write", "requests: read")
+        PASTED["Rescue"]
+        .replace("      explain: true\n      open-issue: true\n", "")
+        .replace("requests: write", "requests: read")
     )
     assert without == (ROOT / "examples/workflows/rescue.yml").read_text()
 

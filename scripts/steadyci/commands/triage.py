@@ -1,4 +1,4 @@
-"""`triage` tells whose failure each failed job is. On GitHub it writes nothing but a comment, if asked to."""
+"""`triage` tells whose failure each failed job is. It writes a comment or an issue only if asked to."""
 
 import re
 
@@ -52,6 +52,12 @@ COMMENT = Input(
     "Keep one comment on each pull request, which says whose its failures are.",
     default="false",
 )
+OPEN_ISSUE = Input(
+    "open-issue",
+    parse.boolean,
+    "Keep an issue open while a workflow is broken on the default branch, or `gpu-check` refuses a runner.",
+    default="false",
+)
 LOG = Input(
     "log",
     parse.unique(parse.path),
@@ -76,7 +82,7 @@ def _check_source(ctx: Context) -> None:
             "Give exactly one of the inputs since, run-id and log, or pull-request, "
             "as in `steadyci triage --since 14d`."
         )
-    if ctx[WORKFLOWS] and not any([ctx[SINCE], ctx[PULL_REQUEST], ctx[COMMENT]]):
+    if ctx[WORKFLOWS] and not any([ctx[SINCE], ctx[PULL_REQUEST], ctx[COMMENT], ctx[OPEN_ISSUE]]):
         raise Failed(
             "The input workflows only narrows since. Remove it, or use since, pull-request or comment."
         )
@@ -84,8 +90,8 @@ def _check_source(ctx: Context) -> None:
         raise Failed(
             "The input base-log goes with exactly one log. Name the failed job's log in the input log."
         )
-    if ctx[LOG] and any([bool(ctx[HISTORY]), ctx[COMMENT]]):
-        raise Failed("The inputs history and comment have no effect with log. Remove them.")
+    if ctx[LOG] and any([bool(ctx[HISTORY]), ctx[COMMENT], ctx[OPEN_ISSUE]]):
+        raise Failed("The inputs history, comment and open-issue have no effect with log. Remove them.")
 
 
 def run(ctx: Context) -> str:
@@ -107,6 +113,7 @@ def run(ctx: Context) -> str:
         base_log=ctx[BASE_LOG],
         history=ctx[HISTORY],
         comment=ctx[COMMENT],
+        open_issue=ctx[OPEN_ISSUE],
         identity=ctx[IDENTITY],
     )
     return triage.run(settings, ctx.runtime)
@@ -117,7 +124,7 @@ COMMAND = Command(
     "Tell whose failure each failed job is: the change's, the base's, a flaky test's or an outage's.",
     (
         *(SINCE, RUN_ID, LOG, WORKFLOWS, SUMMARY_JOBS, RULES, REPORT, REPOSITORY, BUDGET, RESERVE),
-        *(*github.INPUTS, PULL_REQUEST, BASE_LOG, HISTORY, COMMENT, IDENTITY),
+        *(*github.INPUTS, PULL_REQUEST, BASE_LOG, HISTORY, COMMENT, IDENTITY, OPEN_ISSUE),
     ),
     (
         Output(
@@ -133,6 +140,9 @@ COMMAND = Command(
         Output("unread", "How many could not be judged."),
         Output("sampled", "Whether the request budget or an outage of GitHub ended the search early."),
         Output("requests", "How many requests were sent."),
+        Output(
+            "issue", "With `open-issue`: the number of the newest issue that it keeps open. Empty if none is."
+        ),
     ),
     run,
     needs=Needs(
@@ -141,6 +151,9 @@ COMMAND = Command(
             Permission("checks", "read"),
             Permission("pull-requests", "read", when="pull-request"),
             Permission("pull-requests", "write", when="comment"),
+            Permission("contents", "read", when="open-issue"),
+            Permission("pull-requests", "read", when="open-issue"),
+            Permission("issues", "write", when="open-issue"),
         ],
         checkout="rules",
     ),

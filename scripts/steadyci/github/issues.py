@@ -20,17 +20,19 @@ class StateIssues:
     to the repository can edit it, so an issue is as trustworthy as its author.
     """
 
-    def __init__(self, api: GitHubApi, kind: str, identity: str, *, state: str = "open") -> None:
+    def __init__(
+        self, api: GitHubApi, kind: str, identity: str, *, state: str = "open", newest_first: bool = False
+    ) -> None:
         self.api = api
         self.label = f"steadyci-{kind}"
         self.identity = identity
         self._marker = marker.pattern(kind)
-        self._state = state
+        self._query = {"labels": self.label, "state": state, "direction": "desc" if newest_first else "asc"}
         self._writers: dict[str, bool] = {}
 
     def find(self) -> list[Issue]:
-        """Return our own issues, oldest first, or else a maintainer's. All readers take the first."""
-        query = {"labels": self.label, "state": self._state, "sort": "created", "direction": "asc"}
+        """Return our own issues in their order, or else a maintainer's. All readers take the first."""
+        query = {**self._query, "sort": "created"}
         page = self.api.page("/issues", "issues: read", self.api.issue_or_none, query)
         issues: list[Issue] = [issue for issue in page.rows if issue]
         if page.next and not any(self.is_own(issue.author) for issue in issues):
@@ -53,7 +55,7 @@ class StateIssues:
         try:
             issue = self.api.write("POST", "/issues", "issues: write", fields, self._parse)
         except Unavailable:
-            if found := self.find():  # Only the reply was lost.
+            if found := [issue for issue in self.find() if issue.title == title]:  # Only the reply was lost.
                 return found[0]
             raise
         assert issue

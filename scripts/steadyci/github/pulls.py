@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from steadyci.core.errors import Refused
 from steadyci.core.timestamps import parse_timestamp
@@ -59,7 +59,20 @@ def copied_number(branch: str) -> int:
     return int(found[1]) if found else 0
 
 
-def tests_head_of(run: Run, pull: Pull) -> bool:
+class HeadRun(Protocol):
+    """A run, or what the history keeps of one."""
+
+    @property
+    def sha(self) -> str: ...
+    @property
+    def event(self) -> str: ...
+    @property
+    def head(self) -> str: ...
+    @property
+    def branch(self) -> str: ...
+
+
+def tests_head_of(run: HeadRun, pull: Pull) -> bool:
     """Return whether the run tests the pull request's last commit, on its own branch or on a copy."""
     if run.sha != pull.sha or run.event not in CHANGE_EVENTS:
         return False

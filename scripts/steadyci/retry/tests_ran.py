@@ -25,7 +25,7 @@ def shortfall(
         if not counts or counts.passed or not counts.skipped:
             return None
         return Failed(
-            f"Too few tests ran: none passed, and {_were_skipped(counts)}. {_why(skip_reasons, redact)} "
+            f"Too few tests ran: none passed, and {counts.were_skipped}. {_why(skip_reasons, redact)} "
             "If this job may skip all its tests, set min-tests: 0."
         )
     if (counts.passed if counts else 0) >= floor:
@@ -35,7 +35,7 @@ def shortfall(
             f"Too few tests ran: min-tests is {floor}, and the output has no summary of a test runner that "
             "steadyci knows. Let the runner print its summary, or remove min-tests."
         )
-    skipped = f", and {_were_skipped(counts)}. {_why(skip_reasons, redact)}" if counts.skipped else "."
+    skipped = f", and {counts.were_skipped}. {_why(skip_reasons, redact)}" if counts.skipped else "."
     return Failed(
         f"Too few tests ran: min-tests is {floor}, but {counts.passed} passed{skipped} "
         "If tests were removed on purpose, lower min-tests."
@@ -46,12 +46,8 @@ def remark(counts: Counts | None) -> str:
     """Return the sentence that follows the reason for a pass."""
     if not counts:
         return ""
-    skipped = f", and {_were_skipped(counts)}" if counts.skipped else ""
+    skipped = f", and {counts.were_skipped}" if counts.skipped else ""
     return f" {plural(counts.passed, 'test')} passed{skipped}."
-
-
-def _were_skipped(counts: Counts) -> str:
-    return "1 was skipped" if counts.skipped == 1 else f"{counts.skipped} were skipped"
 
 
 def _why(skip_reasons: Counter[str], redact: Callable[[str], str]) -> str:

@@ -1,12 +1,11 @@
 """The incident issue as people read it. Our parts lie between hidden fences; the rest is theirs."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 
 from steadyci.core import markdown
 from steadyci.core.text import format_duration, join_some, plural, shorten
 from steadyci.core.timestamps import format_time
-from steadyci.github import marker
+from steadyci.github import fences, marker
 from steadyci.github.issues import BODY_LIMIT
 from steadyci.runners import incident, losses
 from steadyci.runners.incident import Incident, IncidentEvent
@@ -132,24 +131,16 @@ def _bullets(lines: Iterable[str]) -> str:
     return "".join(f"- {markdown.escape(line)}\n" for line in lines)
 
 
-def _fenced(name: str, text: str) -> str:
-    return f"<!-- steadyci:{name} -->\n\n{text}\n\n<!-- /steadyci:{name} -->"
-
-
 def _skeleton() -> str:
-    sections = (f"## {heading}\n\n{prompt or _fenced(name, '')}" for heading, name, prompt in _SECTIONS)
+    sections = (f"## {heading}\n\n{prompt or fences.fenced(name, '')}" for heading, name, prompt in _SECTIONS)
     return "\n\n".join([_PREFACE, *sections])
 
 
 def _filled(text: str, ours: Mapping[str, str]) -> str:
     for heading, name, _ in _SECTIONS:
         if name:
-            start, end = f"<!-- steadyci:{name} -->", f"<!-- /steadyci:{name} -->"
-            # This takes the innermost pair, so that a fence which lost its partner never takes people's text.
-            found = re.search(rf"(?ms)^{start}(?:(?!^{start}).)*?^{end}", text)
-            part = _fenced(name, ours[name])
-            if found:
-                text = text[: found.start()] + part + text[found.end() :]
+            if filled := fences.replaced(text, name, ours[name]):
+                text = filled
             elif ours[name]:
-                text += f"\n\n## {heading}\n\n{part}"
+                text += f"\n\n## {heading}\n\n{fences.fenced(name, ours[name])}"
     return text

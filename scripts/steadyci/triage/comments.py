@@ -1,5 +1,7 @@
 """Keeps our comment on each pull request up to date with what is red there."""
 
+from dataclasses import replace
+
 from steadyci.core.errors import Refused, Unavailable
 from steadyci.core.report import Report
 from steadyci.github import pull_comment
@@ -8,28 +10,34 @@ from steadyci.github.model import Comment
 from steadyci.github.pulls import Pull
 from steadyci.triage.history.survey import Survey
 from steadyci.triage.history.survey_result import SurveyResult
+from steadyci.triage.issues.keeper import IssueKeeper
 from steadyci.triage.report import pull_request
 
-FOR_A_COMMENT = 4  # These requests are kept back, so that a spent budget still leaves a comment.
+FOR_A_COMMENT = 5  # These requests are kept back, so that a spent budget still leaves a comment.
 FOR_A_RUNS_COMMENT = 12  # It is about the run's whole pull request, whose other runs must be listed.
 _NEWS_FOR = 86400
 
 
 class Commenter:
-    """`identity` wrote our comments."""
+    """`identity` wrote our comments. With `issues`, an inherited failure links to its issue."""
 
-    def __init__(self, api: GitHubApi, survey: Survey, identity: str, report: Report) -> None:
+    def __init__(
+        self, api: GitHubApi, survey: Survey, issues: IssueKeeper | None, identity: str, report: Report
+    ) -> None:
+        self._issues = issues
         self._api = api
         self._survey = survey
         self._identity = identity
         self._report = report
 
     def comment(self, pull: Pull, found: SurveyResult) -> None:
-        """A pull request with nothing red gets no comment, but one that it has is brought up to date."""
+        """A pull request with nothing to tell gets no comment, but one that it has is brought up to date."""
+        if self._issues:
+            found = replace(found, jobs=list(map(self._issues.with_link, found.jobs)))
         text = self._report.redact(pull_request.render(found, pull.sha))
         try:
             ours = pull_comment.find(self._api, pull.number, self._is_ours)
-            if text != ours.origins and (found.jobs or ours.id):
+            if text != ours.origins and (found.jobs or found.falls or ours.id):
                 pull_comment.write(self._api, ours._replace(origins=text))
                 self._report.info(f"Commented on pull request {pull.number}.")
         except Denied:

@@ -30,6 +30,7 @@ class TriageSettings(NamedTuple):
     history: str
     report: str
     comment: bool
+    open_issue: bool
     repository: str
     budget: int
     reserve: int
@@ -57,8 +58,10 @@ def _from_github(
     from steadyci.github.budget import Budget
     from steadyci.github.session import connect
     from steadyci.triage import comments
+    from steadyci.triage.history.explainer import Explainer
     from steadyci.triage.history.reader import Reader, ReadSettings
     from steadyci.triage.history.survey import Survey
+    from steadyci.triage.issues import keeper
 
     _, clock, report = runtime
     now = clock.now()
@@ -69,11 +72,15 @@ def _from_github(
     api = connect(settings.github._replace(token=token), runtime._replace(env=env), budget)
     stored = HistoryFile(settings.history, report.warning)
     reader = Reader(api, stored.history, ReadSettings(rules, settings.summary_jobs, report.redact))
-    survey = Survey(reader, settings.workflows, report)
-    commenter = comments.Commenter(api, survey, settings.identity, report)
+    explainer = Explainer(reader)
+    survey = Survey(explainer, settings.workflows, report)
+    issues = keeper.IssueKeeper(explainer, settings.identity, report) if settings.open_issue else None
+    commenter = comments.Commenter(api, survey, issues, settings.identity, report)
     held_back = 0
     if settings.comment:
         held_back = comments.FOR_A_RUNS_COMMENT if settings.run_id else comments.FOR_A_COMMENT
+    if issues and not settings.pull_request:
+        held_back = max(held_back, keeper.share_of(settings.budget))
     try:
         with budget.holding(held_back):
             if settings.pull_request:
@@ -89,6 +96,10 @@ def _from_github(
                 subject = ReportScope(
                     f"Failed jobs of {api.repository} since {format_time(span.start)} UTC", span
                 )
+        if issues and settings.run_id:
+            issues.after_run(survey.listed[0], found)
+        elif issues and subject.span:
+            issues.after_survey(settings.workflows, survey.listed, found)
         if settings.comment and settings.pull_request:
             commenter.comment(pull, found)
         elif settings.comment and settings.run_id:

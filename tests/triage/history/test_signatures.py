@@ -177,7 +177,7 @@ def test_an_outage_is_neither_inherited_nor_a_base(compare, log, base, origin):
         ({"log": "a", "base_log": "."}, ".: This holds the logs of several jobs."),
         ({"log": ".", "base_log": "a"}, ".: This holds several failed jobs."),
         ({"log": "a", "base_log": "absent"}, "absent: Cannot be read"),
-        ({"log": "a", "history": "h"}, "The inputs history and comment have no effect with log."),
+        ({"log": "a", "history": "h"}, "The inputs history, comment and open-issue have no effect with log."),
         ({"pull_request": "soon"}, "Input pull-request is 'soon'"),
         ({"pull_request": "7"}, "example/caller has no pull request 7."),
         ({"run_id": "7", "history": "."}, ".: This is a folder."),

@@ -16,6 +16,7 @@ from steadyci.triage.classify.classifier import MOST_OF_START, Classifier
 from steadyci.triage.classify.failed_job import NO_LOG, FailedJob, safe_quote
 from steadyci.triage.classify.rules import OUTAGE, LogRules
 from steadyci.triage.logs import phases
+from steadyci.triage.logs.counts import CountReader
 from steadyci.triage.logs.lines import ERROR_MARK
 from steadyci.triage.logs.steps import Period, Place
 
@@ -89,6 +90,18 @@ def read_start(api: GitHubApi, job_id: int) -> bytes:
         return lambda chunk: data.extend(chunk[: MOST_OF_START - len(data)])
 
     return bytes(data) if _download(api, job_id, start) else b""
+
+
+def read_counts(api: GitHubApi, job_id: int) -> CountReader | None:
+    """Return None if the job's log is gone."""
+    log = None
+
+    def start() -> Callable[[bytes], None]:
+        nonlocal log
+        log = CountReader()
+        return log.feed
+
+    return log if _download(api, job_id, start) else None
 
 
 def _download(api: GitHubApi, job_id: int, start: Callable[[], Callable[[bytes], None]]) -> bool:

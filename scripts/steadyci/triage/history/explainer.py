@@ -1,11 +1,11 @@
 """Gathers what other runs say about a failed job, and gives its origin."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from steadyci.core.errors import Refused, Unavailable
 from steadyci.github.model import Run
 from steadyci.github.pulls import CHANGE_EVENTS
-from steadyci.triage.classify.failed_job import Explanation
+from steadyci.triage.classify.failed_job import Explanation, FailedJob, Failure
 from steadyci.triage.classify.rules import CHANGE
 from steadyci.triage.history import origin
 from steadyci.triage.history.evidence import trust
@@ -27,7 +27,7 @@ class Explainer:
         self.branches = Branches(reader)
         self.stopped: Refused | Unavailable | None = None
         self.pull_pages = 1
-        self._search = BaseSearch(reader, self.branches)
+        self.search = BaseSearch(reader, self.branches)
         self._flakes = Flakes(reader, self.branches)
 
     def explain(self, run: Run, job: JobRecord, *, with_pass: bool) -> Explanation:
@@ -44,15 +44,14 @@ class Explainer:
         """This is `explain` for a caller that handles GitHub's errors itself."""
         record = self.reader.record(run)
         self.branches.read_pulls(self.pull_pages)
-        job_base = JobBase(self.reader, self.branches, self._search, run, job)
+        job_base = JobBase(self.reader, self.branches, self.search, run, job)
         wants_pass = with_pass and not self.reader.log(record, job).compared
         if wants_pass and (passed := job_base.last_pass()):
             self.reader.compare_with_pass(record, job, passed)
         log, base = self.reader.log(record, job), job_base.find()
         found = origin.decide(log, base, {})
         on_base = _runs_of_branch(job_base.line)
-        may_be_flaky = not log.gap and not any(failure.kind in trust.NEVER_FLAKY for failure in found.new)
-        if found.new and may_be_flaky:
+        if _may_be_flaky(log, found.new):
             found = origin.decide(log, base, self._flakes.find(run, job, found.new, on_base))
         if not found.new:
             return found
@@ -61,10 +60,18 @@ class Explainer:
             """A push tests its own branch, which may have left the base before a fix."""
             if other.event != "push":
                 return False
-            return JobBase(self.reader, self.branches, self._search, other, its_job).has_any(found.new)
+            return JobBase(self.reader, self.branches, self.search, other, its_job).has_any(found.new)
 
         elsewhere = SharedSearch(self.reader, self.branches, run, job).find(found.new, on_base, is_outdated)
         return origin.with_elsewhere(log, found, elsewhere)
+
+    def flaky_keys(self, run: Run, job: JobRecord, on_branch: Sequence[Run]) -> set[str]:
+        """Return the keys of a trusted job's known flakes, even if the run before had them too."""
+        log = job.log
+        if not (log and _may_be_flaky(log, log.failures)):
+            return set()
+        others = sorted((other for other in on_branch if other.id != run.id), key=lambda other: other.id)
+        return set(self._flakes.find(run, job, log.failures, others))
 
     def elsewhere(self, run: Run, job: JobRecord) -> Elsewhere:
         """Look for all of the job's failures on other pull requests, whether or not the base has them too."""
@@ -80,7 +87,13 @@ class Explainer:
         tested = [run for run in listed if run.event in CHANGE_EVENTS]
         with_base = {run.workflow for run in tested if (run.event, run.branch) == ("push", default)}
         if any(run.workflow not in with_base for run in tested):
-            self._search.survey_workflows()
+            self.search.survey_workflows()
+
+
+def _may_be_flaky(log: FailedJob, failures: Sequence[Failure]) -> bool:
+    return (
+        bool(failures) and not log.gap and not any(failure.kind in trust.NEVER_FLAKY for failure in failures)
+    )
 
 
 def _runs_of_branch(line: BaseRuns | MissingBase) -> list[Run]:

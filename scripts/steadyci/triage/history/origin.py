@@ -6,7 +6,7 @@ from typing import NamedTuple
 from steadyci.core.markdown import Link
 from steadyci.core.text import join_some, shorten
 from steadyci.triage.classify import rules
-from steadyci.triage.classify.failed_job import Explanation, FailedJob, Failure, Words
+from steadyci.triage.classify.failed_job import Changed, Explanation, FailedJob, Failure, Words
 from steadyci.triage.classify.rules import COMPILER, ERROR, EXCEPTION, LINT, OUTPUT, TEST
 from steadyci.triage.history.sameness import KnownFailures, has_same_output
 
@@ -113,12 +113,16 @@ def _some_pulls(pulls: Sequence[Link]) -> Words:
     return words
 
 
+def likeliest_first(changes: Sequence[Changed], failures: Sequence[Failure]) -> list[Changed]:
+    """A version that the failure's own text names is the likeliest cause."""
+    said = " ".join(failure.text for failure in failures).lower()
+    return sorted(changes, key=lambda change: change.what.rpartition(" ")[2].lower() not in said)
+
+
 def _versions_lead(job: FailedJob) -> str:
-    """A version that the failure's own text names is the likeliest cause, so it comes first."""
     if not job.changed:
         return ""
-    said = " ".join(failure.text for failure in job.failures).lower()
-    changes = sorted(job.changed, key=lambda change: change.what.rpartition(" ")[2].lower() not in said)
+    changes = likeliest_first(job.changed, job.failures)
     moves = (
         f"{change.what} went from {shorten(change.before, 40)} to {shorten(change.after, 40)}"
         for change in changes

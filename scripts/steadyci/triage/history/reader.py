@@ -10,7 +10,7 @@ from steadyci.github.model import Annotation, Job, Run
 from steadyci.github.runs import Runs
 from steadyci.triage.classify import jobs as judging
 from steadyci.triage.classify.cancels import StoppedBy, stopped_by, timeout_message
-from steadyci.triage.classify.failed_job import NO_LOG, FailedJob, safe_quote
+from steadyci.triage.classify.failed_job import NO_LOG, Changed, FailedJob, safe_quote
 from steadyci.triage.classify.rules import CHANGE, LogRules
 from steadyci.triage.history import anchors, logs, versions
 from steadyci.triage.history.records import JobRecord, RunHistory, RunRecord
@@ -49,7 +49,7 @@ class Reader:
         if record := self.known(run):
             return record
         old = self.history.runs.get(run.id)
-        read = {job.id: job for job in old.jobs if job.log} if old else {}
+        read = {job.id: job for job in old.jobs if job.is_read} if old else {}
         record = RunRecord(
             run.id,
             run.attempt,
@@ -92,10 +92,23 @@ class Reader:
     def job_url(self, run_id: int, job: JobRecord) -> str:
         return f"{self.api.run_url(run_id)}/job/{job.id}"
 
+    def count_tests(self, job: JobRecord) -> None:
+        """It stays uncounted if its log is gone."""
+        if not job.is_counted and (log := judging.read_counts(self.api, job.id)):
+            counts = log.finish()
+            job.is_counted, job.tests = True, [counts] if counts else []
+
     def compare_with_pass(self, run: RunRecord, job: JobRecord, passed: JobRecord) -> None:
+        its_versions, passed_log = self._versions_of(job), self._start_of(passed)
+        job.logs = [logs.against_pass(self.log(run, job), its_versions, passed_log)]
+
+    def changed_versions(self, before: JobRecord, after: JobRecord) -> list[Changed]:
+        return versions.changed(self._versions_of(before), self._versions_of(after))
+
+    def _versions_of(self, job: JobRecord) -> versions.Versions:
         if job.id not in self._versions:
             self._versions[job.id] = versions.find(self._start_of(job))
-        job.logs = [logs.against_pass(self.log(run, job), self._versions[job.id], self._start_of(passed))]
+        return self._versions[job.id]
 
     def _start_of(self, job: JobRecord) -> bytes:
         return judging.read_start(self.api, job.id)

@@ -12,6 +12,7 @@ from steadyci.core.errors import Failed
 from steadyci.github.pulls import Pull
 from steadyci.triage.classify.failed_job import FailedJob
 from steadyci.triage.classify.rules import OUTPUT
+from steadyci.triage.logs.counts import Counts
 
 VERSION = 1
 KEPT_FOR = 30 * 86400
@@ -43,6 +44,16 @@ class JobRecord:
     logs: list[FailedJob] = field(default_factory=list)
     twin: int = 0  # Jobs of one run that have one name are counted from 0. Each attempt keeps the number.
     failed_steps: list[StepLines] = field(default_factory=list)
+    is_counted: bool = False  # Its log has been read for `tests`, which is empty if it counts none.
+    tests: list[Counts] = field(default_factory=list)
+
+    @property
+    def counts(self) -> Counts:
+        return self.tests[0] if self.tests else Counts()
+
+    @property
+    def is_read(self) -> bool:
+        return bool(self.logs) or self.is_counted
 
     @property
     def log(self) -> FailedJob | None:
@@ -160,9 +171,9 @@ class RunHistory:
 def _joined(ours: RunRecord, theirs: RunRecord) -> RunRecord:
     """Return the newer record of one run, with all that only the older has read."""
     older, newer = sorted((theirs, ours), key=lambda run: (run.attempt, run.updated))
-    read = {job.id: job for job in older.jobs if job.log}
+    read = {job.id: job for job in older.jobs if job.is_read}
     for index, job in enumerate(newer.jobs):
-        if job.id in read and not job.log:
+        if job.id in read and not job.is_read:
             newer.jobs[index] = read[job.id]
     if not newer.merge_base:
         newer.merge_base, newer.merge_base_at = older.merge_base, older.merge_base_at

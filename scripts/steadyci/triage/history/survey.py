@@ -20,8 +20,8 @@ from steadyci.triage.classify.rules import UNREAD
 from steadyci.triage.history import anchors, origin
 from steadyci.triage.history.explainer import Explainer
 from steadyci.triage.history.origin import MissingBase
-from steadyci.triage.history.reader import Reader
 from steadyci.triage.history.records import JobRecord, RunRecord
+from steadyci.triage.history.skips import ChangeSkips
 from steadyci.triage.history.survey_result import FEWEST_FAILURES, SurveyResult, is_lasting
 
 _RED = ("failure", "timed_out")
@@ -42,14 +42,16 @@ class Survey:
     With `workflows`, other workflows' runs are left out of a span of time and of a pull request.
     """
 
-    def __init__(self, reader: Reader, workflows: Sequence[str], report: Report) -> None:
+    def __init__(self, explainer: Explainer, workflows: Sequence[str], report: Report) -> None:
+        reader = explainer.reader
         self._api = reader.api
         self._reader = reader
         self._runs = reader.runs
         self._workflows = workflows
         self._report = report
-        self._explainer = Explainer(reader)
-        self._branches = self._explainer.branches
+        self._explainer = explainer
+        self._branches = explainer.branches
+        self._skips = ChangeSkips(reader, explainer.branches, explainer.search)
         self.listed: list[Run] = []  # These are the runs that were asked for.
 
     @property
@@ -95,12 +97,15 @@ class Survey:
                 f"No job started in {join_some(unstarted)}, usually for a fault in the workflow file."
             )
         red = [run for run in runs if run.conclusion not in ("success", "skipped", "startup_failure")]
-        return self._read(red, found, earlier_attempts=False)
+        self._read(red, found, earlier_attempts=False)
+        self._skips.add_falls(runs, found)
+        return found
 
     def prepare_bases(self) -> None:
         """Spend some of the requests that a survey has left on the history, to spare later commands."""
         with contextlib.suppress(Refused, Unavailable):
             self._explainer.prepare_bases(self.listed)
+            self._skips.count_newest(self.listed)
 
     def since(self, start: float) -> SurveyResult:
         found = SurveyResult(repository_url=self._api.web)

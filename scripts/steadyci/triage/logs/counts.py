@@ -24,6 +24,10 @@ class Counts:
     failed: int = 0
     skipped: int = 0
 
+    @property
+    def were_skipped(self) -> str:
+        return "1 was skipped" if self.skipped == 1 else f"{self.skipped} were skipped"
+
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(self.passed + other.passed, self.failed + other.failed, self.skipped + other.skipped)
 

@@ -43,6 +43,9 @@ def write(subject: ReportScope, found: SurveyResult, report: Report, page_path: 
     for note in found.notes:
         report.paragraph(note)
 
+    if found.falls:
+        pull_request.show_falls(found.falls, report)
+
     drawing, tables = None, []
     if jobs and subject.span:
         drawing = chart.count(jobs, subject.span.start, subject.span.end)

@@ -7,9 +7,9 @@ from steadyci.core.markdown import Link
 from steadyci.core.report import Report
 from steadyci.core.text import plural
 from steadyci.github.model import Run
-from steadyci.triage.classify.failed_job import FailedJob, Failure
+from steadyci.triage.classify.failed_job import FailedJob, Failure, Words
 from steadyci.triage.history import origin
-from steadyci.triage.history.survey_result import SurveyResult
+from steadyci.triage.history.survey_result import Fall, SurveyResult
 
 LARGEST = 40_000  # A comment holds 65,536 characters, and the rescue's news needs room too.
 _MOST_QUOTES = 5
@@ -31,6 +31,8 @@ _NEXT_STEPS = {
     origin.OUTAGE: "Author: there is nothing to fix. Once the service is back, the rescue or a maintainer "
     "can re-run the failed jobs.",
 }
+_FALLS_TITLE = "Green, but tests were skipped"
+_AFTER_A_FALL = "Author: find out why before you merge. A build with no GPU support is a common cause."
 _AFTER_A_FIX = "Author: update your branch, because the base has been fixed."
 
 
@@ -42,10 +44,20 @@ def headline(found: SurveyResult, sha: str) -> str:
         "not caused by this change": sum(word in origin.EXCUSED for word in words),
     }
     parts = [f"{plural(number, 'failed job')} {what}" for what, number in counts.items() if number]
+    if found.falls:
+        parts.insert(0, f"{plural(len(found.falls), 'green job')} skipped tests that pass on the base")
     text = f"At {sha[:7]}: {', '.join(parts) or _when_nothing_failed(found.newest_runs)}"
     if live := sum(not run.finished for run in found.newest_runs):
         text += f", with {plural(live, 'run')} still to finish"
     return text
+
+
+def show_falls(falls: Sequence[Fall], report: Report) -> None:
+    report.heading(_FALLS_TITLE)
+    for fall in falls:
+        report.info(f"{fall.job}\n  {origin.as_text(_fall_words(fall))}")
+    report.add_summary(_falls_as_markdown(falls))
+    report.paragraph(_AFTER_A_FALL)
 
 
 def show(jobs: Sequence[FailedJob], report: Report) -> None:
@@ -60,7 +72,9 @@ def show(jobs: Sequence[FailedJob], report: Report) -> None:
 def render(found: SurveyResult, sha: str) -> str:
     """What must be fixed comes first, so it is the rest that a comment has no room for."""
     parts = [f"### steadyci: {markdown.escape(headline(found, sha))}"]
-    room, left_out = LARGEST, 0
+    if found.falls:
+        parts += [f"**{_FALLS_TITLE}**", _falls_as_markdown(found.falls), _AFTER_A_FALL]
+    room, left_out = LARGEST - sum(map(len, parts)), 0
     for word, section in _sections(found.jobs).items():
         body = ""
         for text in map(_as_markdown, section):
@@ -78,6 +92,16 @@ def render(found: SurveyResult, sha: str) -> str:
         remarks.append("A failed job stays red until it passes, whatever its origin.")
     parts += [f"<sub>{markdown.escape(remark)}</sub>" for remark in remarks]
     return "\n\n".join(parts)
+
+
+def _fall_words(fall: Fall) -> Words:
+    here = f", and {fall.now.passed} here; {fall.now.were_skipped}."
+    return [f"{fall.before.passed} tests passed on ", fall.base, here]
+
+
+def _falls_as_markdown(falls: Sequence[Fall]) -> str:
+    lines = [f"**{markdown.inline(fall.job)}**: {markdown.sentence(_fall_words(fall))}" for fall in falls]
+    return "".join(f"- {line}\n" for line in _some(lines))
 
 
 def _when_nothing_failed(runs: Sequence[Run]) -> str:

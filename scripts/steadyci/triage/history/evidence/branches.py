@@ -121,6 +121,19 @@ class Branches:
                 self.trust.note_landed(run.title, run.created)
         return runs
 
+    def newest_on_default(self, workflow: str, known: Iterable[Run]) -> list[Run]:
+        """Return the workflow's newest trusted runs on the default branch, those among `known` included."""
+        default = self.trusted()[0]
+        try:
+            listed = self._reader.runs.page(workflow, branch=default).rows
+        except Refused:
+            raise
+        except Failed:  # The workflow has been deleted.
+            listed = []
+        self.remember(sorted([*listed, *known], key=lambda run: (run.attempt, run.updated)))
+        runs = (run for run in self._runs.values() if (run.workflow, run.branch) == (workflow, default))
+        return [run for run in runs if self.trust.is_on_branch(run)]
+
     def of_workflow(self, workflow: str) -> list[Run]:
         """Return the workflow's newest runs on every branch, and those of it that are known already."""
         if self._surveyed_since(workflow) == math.inf and self._is_new("workflow", workflow):
