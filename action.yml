@@ -131,7 +131,7 @@ inputs:
     required: false
     default: plain
   triage:
-    description: Report an outage that ends `run` as `unavailable`, judged from its log.
+    description: If the log of `run` shows that an outage ended it, the verdict is `unavailable`.
     required: false
     default: 'false'
   rules:

@@ -5,7 +5,6 @@
 FOLDER holds `logs.tar.xz` and `passes.jsonl`.
 """
 
-import itertools
 import json
 import sys
 import tarfile
@@ -23,29 +22,25 @@ from tests.support.runners import simulated_repo
 
 
 def real_logs(folder):
-    """Each log passed on GitHub, so any alarm is false. Two logs of one project stand in for a base."""
-    wanted = {json.loads(line)["passed"] for line in (folder / "passes.jsonl").read_text().splitlines()}
-    counts = {}
+    """These logs passed on GitHub, so any alarm is false. The job's other log stands in for a base."""
+    rows = [json.loads(line) for line in (folder / "passes.jsonl").read_text().splitlines()]
+    counts = dict.fromkeys(name for row in rows for name in (row["passed"], row["log"]))
     with tarfile.open(folder / "logs.tar.xz") as archive:
         for member in archive:
-            if (name := member.name.removeprefix("./")) in wanted:
+            if (name := member.name.removeprefix("./")) in counts:
                 reader = CountReader()
                 reader.feed(archive.extractfile(member).read())
                 counts[name] = reader.finish()
-    assert counts.keys() == wanted
-    red = [name for name, found in counts.items() if tests_ran.shortfall(found, Counter(), None, str)]
-    counted = {name: found for name, found in counts.items() if found}
-    pairs = [pair for pair in itertools.permutations(counted, 2) if len(set(map(project_of, pair))) == 1]
-    falls = [pair for pair in pairs if skips.is_fall(*map(counted.get, pair))]
+    passed = {row["passed"]: counts[row["passed"]] for row in rows}
+    counted = {name: found for name, found in passed.items() if found}
+    red = [name for name, found in passed.items() if tests_ran.shortfall(found, Counter(), None, str)]
+    pairs = [(row["log"], row["passed"]) for row in rows if counts[row["log"]] and counts[row["passed"]]]
+    falls = [pair for pair in pairs if skips.is_fall(*map(counts.get, pair))]
     for name, found in counted.items():
         print(f"  {name}: {found}")
-    print(f"Of {len(counts)} logs that passed, {len(counted)} count tests, and {len(red)} would fail: {red}")
-    print(f"Of {len(pairs)} pairs from one project, {len(falls)} are called a fall: {falls}", flush=True)
-    return not (red or falls)
-
-
-def project_of(name):
-    return name.rsplit("-", 2)[0]
+    print(f"Of {len(passed)} logs that passed, {len(counted)} count tests, and {len(red)} would fail: {red}")
+    print(f"Of {len(pairs)} with counts in the job's other log, {len(falls)} are a fall: {falls}", flush=True)
+    return bool(counted) and not (red or falls)
 
 
 def month(name, folder):

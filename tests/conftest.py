@@ -13,6 +13,7 @@ pytest_plugins = ["tests.support.brev", "tests.support.github", "tests.support.r
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Skip each test that starts a server or installs.")
+    parser.addoption("--update-manual", action="store_true", help="Rewrite the output that the manual shows.")
 
 
 def pytest_configure(config):

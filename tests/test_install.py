@@ -11,6 +11,7 @@ import pytest
 from steadyci import __version__
 from tests.support import ROOT, needs
 from tests.support.act import copy_suite
+from tests.support.charts import behind
 from tests.support.git import commit
 from tests.support.machines import PROGRAMS, install
 
@@ -81,4 +82,12 @@ def test_an_install_holds_the_data_that_each_part_needs(sources, tmp_path, kind,
     )
     (empty / "prod.yaml").write_text(f"version: 1\nservice: eks\npools: {pools}\n")
     assert "ok: 1 case passed" in run(steadyci, "kwok-test", "--chart", "chart", "--cluster", "prod.yaml")
-    assert "ok: 1 case passed" in run(steadyci, "kwok-test", "--chart", "chart", "--hardware", "gke/h100")
+    service = "apiVersion: v1\nkind: Service\nmetadata: {name: metrics}\nspec:\nports: [{port: 80}]"
+    (empty / "chart/templates/metrics.yaml").write_text(behind("metrics", service))
+    tested = json.loads(run(steadyci, "kwok-test", "--json", "--chart", "chart", "--hardware", "gke/h100"))
+    assert tested["passed"] == ["gke/h100"]
+    assert "gives its Service the unknown field ports" in json.dumps(tested["doubts"])
+
+    assert "ok: The script passed. 3 tests passed." in run(
+        steadyci, "retry", "--", "echo", "3 passed in 0.10s"
+    )

@@ -88,5 +88,5 @@ def test_nodes_claim_the_version_of_the_pinned_control_plane(job):
 
 
 def test_the_manual_gives_the_pinned_versions():
-    manual = (ROOT / "docs/scheduling.md").read_text()
+    manual = (ROOT / "docs/deploys.md").read_text()
     assert [name for name, pin in pins.load()["conda-forge"].items() if pin["version"] not in manual] == []

@@ -1,6 +1,7 @@
-"""Runs kwok-test on the example chart, and draws what it prints as the README's picture."""
+"""Runs kwok-test on the example chart, and draws what it prints as the manual's pictures."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,17 +10,38 @@ from html import escape
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ARGUMENTS = "--chart examples/catalogue/chart --set gpus=4 --hardware eks/h100,eks/g5.xlarge"
 COLUMNS, LINE_HEIGHT = 110, 18
-COLOURS = {"$": "#79c0ff", "Passed": "#56d364", "Failed": "#ff7b72"}
+COLOURS = {"$": "#79c0ff", "Passed": "#56d364", "Failed": "#ff7b72", "error": "#ff7b72"}
+WRONGLY_INDENTED = """\
+{{- if .Values.metrics }}
+apiVersion: v1
+kind: Service
+metadata: {name: metrics}
+spec:
+ports: [{port: 9400}]
+{{- end }}
+"""
 
 
-def output() -> str:
-    with tempfile.TemporaryDirectory() as results:
-        command = [sys.executable, "scripts/kwok_test.py", *ARGUMENTS.split(), f"--results={results}"]
-        env = {**os.environ, "COLUMNS": str(COLUMNS)}
-        done = subprocess.run(command, cwd=ROOT, env=env, stdout=subprocess.PIPE, text=True, check=False)
-        return done.stdout.replace(results, "kwok-results")
+def kwok_test(folder: Path, arguments: str, *, with_error: bool = False) -> str:
+    """Return the command and what it prints, without Helm's own words."""
+    command = [sys.executable, str(ROOT / "scripts/kwok_test.py"), *arguments.split()]
+    env = {**os.environ, "COLUMNS": str(COLUMNS)}
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False)
+    error = done.stderr.splitlines()[-1] if with_error else ""
+    return f"$ steadyci kwok-test {arguments}\n{done.stdout}{error}"
+
+
+def commit_as_base(folder: Path) -> None:
+    author = ("-c", "user.name=steadyci", "-c", "user.email=steadyci@example.com")
+    for arguments in ("init", "add .", "commit -m Base", "update-ref refs/remotes/origin/HEAD HEAD"):
+        subprocess.run(["git", *author, *arguments.split()], cwd=folder, check=True, capture_output=True)
+
+
+def add_broken_block(chart: Path) -> None:
+    (chart / "templates/metrics.yaml").write_text(WRONGLY_INDENTED, encoding="utf-8")
+    with open(chart / "values.yaml", "a", encoding="utf-8") as values:
+        values.write("metrics: false\n")
 
 
 def draw(text: str) -> str:
@@ -40,6 +62,19 @@ def draw(text: str) -> str:
     )
 
 
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        shutil.copytree(ROOT / "examples/catalogue/chart", folder / "chart")
+        commit_as_base(folder)
+        outputs = {
+            "kwok-test": kwok_test(folder, "--chart chart --set gpus=4 --hardware eks/h100,eks/g5.xlarge")
+        }
+        add_broken_block(folder / "chart")
+        outputs["chart-bug"] = kwok_test(folder, "--chart chart --hardware eks/h100", with_error=True)
+    for name, output in outputs.items():
+        (ROOT / f"docs/images/{name}.svg").write_text(draw(output), encoding="utf-8")
+
+
 if __name__ == "__main__":
-    picture = draw(f"$ steadyci kwok-test {ARGUMENTS}\n{output()}")
-    (ROOT / "docs/images/kwok-test.svg").write_text(picture, encoding="utf-8")
+    main()

@@ -33,7 +33,7 @@ def _permissions() -> str:
         listed = (
             f"`{need.scope}: {need.level}`" + (f" with `{need.when}`" if need.when else "") for need in needed
         )
-        name = "The root action" if command.action == "root" else f"`{command.name}`"
+        name = "The Brev action (`brev-run`)" if command.action == "root" else f"`{command.name}`"
         files = f"With `{checkout}`" if isinstance(checkout, str) else "Yes" if checkout else ""
         rows.append((name, ", ".join(listed), _KEYS[key], files))
     for name, workflow in reusable.workflows().items():

@@ -1,5 +1,5 @@
 # Plans the cases of a chart or of recipes, tests them on a real scheduler, and counts the results.
-# Require its job `gate`. See docs/scheduling.md.
+# Require its job `gate`. See docs/guides/recipes.md.
 name: KWOK
 on:
   workflow_call:

@@ -1,6 +1,6 @@
 # Re-runs what an outage failed. With `explain`, it tells pull requests whose their failures are. With `open-issue`,
 # it says when the default branch breaks. With `routes`, it moves traffic off runners that stall or lose jobs.
-# Call it on `workflow_run` and on an hourly schedule, with no `concurrency`. See docs/runners.md.
+# Call it on `workflow_run` and on an hourly schedule, with no `concurrency`. See docs/guides/outages.md.
 name: Watch
 on:
   workflow_call:
@@ -10,7 +10,7 @@ on:
       stay:
         type: string
         default: 5h30m
-        description: For how long a job may keep scanning. GitHub ends a job after six hours.
+        description: For how long a job may keep polling. GitHub ends a job after six hours.
       triage: {type: boolean, default: false, description: As in run-rescue.}
       rules: {type: string, description: As in run-rescue.}
       summary-jobs: {type: string, description: As in run-rescue.}
@@ -95,7 +95,7 @@ jobs:
         uses: ./.steadyci/.github/history
       # Where no job `explain` runs on the schedule, this one keeps the issues, so that they bill no job of their own.
       - id: issues
-        name: Survey the week
+        name: Read the week's runs
         if: >-
           inputs.open-issue && !inputs.explain && !inputs.rerun-flaky && github.job == 'rescue'
           && github.event_name != 'workflow_run'
@@ -171,7 +171,7 @@ jobs:
           summary-jobs: ${{ inputs.summary-jobs }}
           history: .steadyci-history.json
           request-budget: 200
-      - name: Survey the week
+      - name: Read the week's runs
         if: github.event_name != 'workflow_run'
         uses: ./.steadyci/actions/triage
         with: *survey

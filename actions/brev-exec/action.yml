@@ -1,6 +1,6 @@
 # Written by tools/generate.py from the command's declaration.
 name: steadyci brev-exec
-description: Run a script on a leased machine, once, and stream its log through outages.
+description: Run a script on a rented machine, once, and stream its log through outages.
 branding:
   icon: anchor
   color: green
@@ -49,7 +49,7 @@ inputs:
     required: false
     default: plain
   triage:
-    description: Report an outage that ends `run` as `unavailable`, judged from its log.
+    description: If the log of `run` shows that an outage ended it, the verdict is `unavailable`.
     required: false
     default: 'false'
   rules:

@@ -1,6 +1,6 @@
 # Written by tools/generate.py from the command's declaration.
 name: steadyci gate
-description: 'The one required check: every needed job succeeded, and every planned pair reported a pass.'
+description: 'The one required check: every needed job succeeded, and every planned test reported a pass.'
 branding:
   icon: anchor
   color: green

@@ -58,7 +58,7 @@ inputs:
     description: Values files or globs that lie under every case, the later over the earlier.
     required: false
   before:
-    description: Manifests or charts that are installed first, in this order, and not judged.
+    description: Manifests or charts that are installed first, in this order, and not checked.
     required: false
   kinds:
     description: A file that describes the pods of your own operators' kinds. Empty means `.github/steadyci-kinds.yml`, if it exists.

@@ -33,7 +33,7 @@ inputs:
     description: 'In place of `chart`: a bash script that deploys. It gets `KUBECONFIG`, `RECIPE`, `DEPLOYER`, `SERVICE` and `ACCELERATOR`.'
     required: false
   before:
-    description: Manifests or charts that are installed first, in this order, and not judged.
+    description: Manifests or charts that are installed first, in this order, and not checked.
     required: false
   upgrade-from:
     description: 'The old version to install first and then upgrade: a chart, manifests or a git ref. `base` means the pull request''s base.'
@@ -65,7 +65,7 @@ inputs:
     required: false
     default: '0'
   strict:
-    description: Make every doubt a failure.
+    description: Fail on a doubt too, which is a warning about something that the test cannot see.
     required: false
     default: 'false'
   require-gpu-pod:

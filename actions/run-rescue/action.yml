@@ -83,7 +83,7 @@ inputs:
     required: false
     default: 'false'
   stay:
-    description: For how long to keep scanning in this job while there is something to wait for. 0 means one scan.
+    description: For how long to keep polling in this job while there is something to wait for. 0 means one scan.
     required: false
     default: '0'
   rerun-flaky:

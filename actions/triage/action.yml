@@ -6,7 +6,7 @@ branding:
   color: green
 inputs:
   since:
-    description: Survey the runs that began within this time, such as `14d`.
+    description: Report on the runs that began within this time, such as `14d`.
     required: false
   run-id:
     description: Explain this run, given by its id or its address.
@@ -15,7 +15,7 @@ inputs:
     description: Explain these log files, folders, or zip archives of a run's logs.
     required: false
   workflows:
-    description: Only these workflow files count in a survey, a pull request and a comment.
+    description: Only these workflow files count for `since`, a pull request, a comment and an issue.
     required: false
   summary-jobs:
     description: The names of jobs, or of `always()` steps, that only report on others. `*` matches any text.
@@ -80,7 +80,7 @@ outputs:
     description: How many are real failures.
     value: ${{ steps.run.outputs.changes }}
   unread:
-    description: How many could not be judged.
+    description: How many had no log that could be read.
     value: ${{ steps.run.outputs.unread }}
   sampled:
     description: Whether the request budget or an outage of GitHub ended the search early.

@@ -133,7 +133,7 @@ class _Simulation:
         # Under the other policies, the runs belong to a workflow that the rescue does not watch.
         self.workflow, schedule = (WORKFLOW, assumed.schedule) if ours else ("other.yml", None)
         secrets = {"BREV_API_KEY": KEY}
-        rescue = readme_workflows()["Rescue"]
+        rescue = readme_workflows()["GPU rescue"]
         self.player = Player(job, github, rescue, {GPU_WORKFLOW: WORKFLOW}, schedule, secrets=secrets)
         self.player.on_notice = self.notice
         if not every_scan:

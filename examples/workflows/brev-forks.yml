@@ -1,3 +1,4 @@
+# .github/workflows/brev-forks.yml
 # GPU tests for a public repository, pull requests from forks included. Make the status `gpu-tests` a
 # required check. The repository's own pull requests are tested at once. One from a fork waits until a
 # maintainer has read its last commit and approves it:

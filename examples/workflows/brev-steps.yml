@@ -1,3 +1,4 @@
+# .github/workflows/brev-steps.yml
 # One machine for several scripts. For a single script, `uses: OWNER/steadyci@v1` does all of this.
 name: GPU build and tests
 on: workflow_dispatch

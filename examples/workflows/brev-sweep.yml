@@ -1,3 +1,4 @@
+# .github/workflows/brev-sweep.yml
 # Deletes this repository's Brev machines that are past their max-age or whose run has ended.
 name: Brev sweep
 on:

@@ -1,3 +1,4 @@
+# .github/workflows/kwok.yml
 name: KWOK
 on:
   pull_request:

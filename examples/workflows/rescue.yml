@@ -1,3 +1,4 @@
+# .github/workflows/rescue.yml
 name: Rescue
 on: # zizmor: ignore[dangerous-triggers] No code of the failed run is used.
   workflow_run: {workflows: [GPU tests], types: [completed]}

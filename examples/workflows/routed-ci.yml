@@ -1,4 +1,4 @@
-# A GPU job whose runner label follows runner-watch.yml.
+# .github/workflows/routed-ci.yml
 name: Routed CI
 
 on:

@@ -1,3 +1,4 @@
+# .github/workflows/runner-watch.yml
 name: Runner watch
 on: # zizmor: ignore[dangerous-triggers] No code of the watched run is used.
   workflow_run: {workflows: [Routed CI], types: [requested, in_progress, completed]}

@@ -1,3 +1,3 @@
 """GitHub Actions for GPU CI."""
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"

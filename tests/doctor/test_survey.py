@@ -397,3 +397,11 @@ def test_a_rescue_is_suggested_for_gpu_jobs_and_then_its_explanation(workspace):
     workspace.write("rescue.yml", found["paste"].replace("      explain: true\n", ""))
     (explanation,) = workspace.suggestions("explain")
     assert explanation["paste"] == "      explain: true\n"
+
+
+def test_the_rescue_of_a_workflow_that_runs_on_pushes_opens_issues(workspace):
+    workspace.write("ci.yml", TESTS.replace("pull_request", "push"))
+    (found,) = workspace.suggestions("rescue")
+    assert yaml.safe_load(found["paste"])["jobs"]["rescue"]["with"]["open-issue"] is True
+    workspace.write("rescue.yml", found["paste"])
+    workspace.expect(None)

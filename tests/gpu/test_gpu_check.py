@@ -43,7 +43,7 @@ def test_a_fault_is_an_outage_of_the_machine(job, gpus, clock, state, inputs, me
     result = job("gpu-check", **inputs)
     (error,) = result.annotations("error")
     assert (result.code, error.title, clock.waits) == (75, "steadyci unavailable: machine", [])
-    assert "The GPUs of the runner gpu-07 cannot be used" in result.reason and message in result.reason
+    assert "The runner gpu-07 cannot be used" in result.reason and message in result.reason
 
 
 @pytest.mark.parametrize("state", ["no-driver", "fabric", "mig-empty"])
@@ -129,7 +129,7 @@ def test_among_different_models_an_index_means_what_cuda_says(job, gpus, libcuda
     gpus("other-last-model")
     job.env[VISIBLE] = "0"
     unsure = job("gpu-check", gpu="L4")
-    assert unsure.code == 75 and "so all were judged" in unsure.annotations("warning")[0].message
+    assert unsure.code == 75 and "so all were checked" in unsure.annotations("warning")[0].message
     assert job("gpu-check", gpu="L4", env={"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}).code == 0
     gpus.cuda(libcuda, 0, 2)
     assert job("gpu-check", gpu="T4").code == 0
@@ -204,7 +204,7 @@ def test_free_memory_is_waited_for(job, gpus, clock, wanted, asked):
     result = job("gpu-check", min_free_vram=wanted, wait=7)
     assert (result.code, clock.waits, result.printed("hunter2")) == (75, [5, 2], False)
     assert result.reason == (
-        "The GPUs of the runner gpu-07 cannot be used: the NVIDIA L4 at 00000000:02:1E.0 has 2.5 GiB of "
+        "The runner gpu-07 cannot be used: the NVIDIA L4 at 00000000:02:1E.0 has 2.5 GiB of "
         f"22.5 GiB free, and min-free-vram asks for {asked} (held by process 4242 server with 20.0 GiB). "
         "[machine]"
     )

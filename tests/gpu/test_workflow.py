@@ -25,11 +25,12 @@ def clock(tmp_path_factory):
 
 
 def test_a_full_gpu_stops_the_job_before_its_tests_and_the_rescue_repeats_it(act, github, job, gpus):
-    install(act.repo / "ci/test.sh", "echo tested")
     install(job.folder / "path/nvidia-smi", f'HOME={job.env["HOME"]} exec {job.folder}/bin/nvidia-smi "$@"')
     act.labels, act.path = ["ubuntu-latest", "self-hosted"], f"{job.folder}/path:{act.path}"
-    # Under act a wait would take real time, and this computer's disk is not the runner's.
-    workflow = named("GPU tests on our own runners").replace("wait: 10m", "wait: 0s").replace("50Gi", "1Mi")
+    # Under act a wait would take real time.
+    workflow = named("GPU tests on our own runners").replace(
+        "gpu-check@v1", "gpu-check@v1\n        with: {wait: 0s}"
+    )
     run_id = github.add_run(Spec(seconds=None))
 
     def attempt():
@@ -61,7 +62,7 @@ def test_a_full_gpu_stops_the_job_before_its_tests_and_the_rescue_repeats_it(act
 
 @pytest.mark.parametrize(("used", "code"), [(0, 0), (22000, 75)])
 def test_the_hook_in_the_manual_gives_the_checks_verdict(job, gpus, tmp_path, used, code):
-    (hook,) = [block.text for block in blocks("bash") if block.name.startswith("self-hosted")]
+    (hook,) = [block.text for block in blocks("bash") if block.name.startswith("gpu-check")]
     (tmp_path / "hook.sh").write_text(hook.replace("/opt/steadyci", str(ROOT)).replace("--wait 10m", ""))
     gpus(used=used)
     env = job.step_env({"PATH": f"{job.folder}/bin:{os.path.dirname(sys.executable)}:/usr/bin:/bin"})

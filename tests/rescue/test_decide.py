@@ -94,7 +94,7 @@ def replied(order, refusal, run=FAILED, **fields):
 
 
 def timer(state):
-    return f"No probe can vouch for brev-api; the timer {state}."
+    return f"No probe tells if brev-api is back; the timer {state}."
 
 
 TEST = [job_key("test")]

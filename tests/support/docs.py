@@ -41,7 +41,29 @@ def blocks(language):
 def named(name):
     """Return the workflow with this name."""
     shown = [_RESCUE, *(block.text for block in blocks("yaml"))]
-    return next(each for each in shown if each.startswith(f"name: {name}\n"))
+    return next(text for text in shown if re.search(rf"(?m)^name: {name}$", text))
+
+
+class Section(NamedTuple):
+    """`files` has the text of each block that begins with a comment which gives its path."""
+
+    name: str
+    files: dict
+
+    @property
+    def workflows(self):
+        return {path: text for path, text in self.files.items() if path.startswith(".github/workflows/")}
+
+
+def sections():
+    """Return each part of the manual, from one heading to the next, that has a workflow."""
+    found = []
+    for page in PAGES:
+        for part in re.split(r"(?m)^#{2,} ", page.read_text()):
+            files = re.findall(r"(?ms)^```yaml\n(# (\S+\.ya?ml)\n.*?)^```$", part)
+            title = re.sub(r"\W+", "-", part.partition("\n")[0].lower()).strip("-")
+            found.append(Section(f"{page.stem}-{title}", {path: text for text, path in files}))
+    return [section for section in found if section.workflows]
 
 
 def readme_workflows():

@@ -75,8 +75,8 @@ def watch_player(repo, schedule, workflow="runner-watch.yml"):
     return player
 
 
-def start_run(repo, *specs, workflow=CI):
-    return repo.github.add_run(*(specs or routed()), workflow=workflow)
+def start_run(repo, *specs, workflow=CI, **options):
+    return repo.github.add_run(*(specs or routed()), workflow=workflow, **options)
 
 
 def stalled_fleet(folder, schedule, *, runs=300, burst=0, stalled=at(10, 31), recovered=at(16)):  # noqa: B008

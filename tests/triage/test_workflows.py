@@ -110,7 +110,7 @@ def test_a_job_whose_tests_all_skip_is_red_and_as_a_nightly_run_it_opens_the_iss
     )
 
     kwok_workflow.serve(act, ".github/workflows/watch.yml")
-    at_night = {"workflow": "gpu.yml", "event": "schedule", "branch": "main", "sha": "a" * 40}
+    at_night = {"workflow": "tests.yml", "event": "schedule", "branch": "main", "sha": "a" * 40}
     github.add_run(Spec(), **at_night)
     clock.advance(5 * MINUTE)
     run_id = github.add_run(printing(f"##[error]{said}"), **at_night)

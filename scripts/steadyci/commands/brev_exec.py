@@ -52,7 +52,7 @@ def _timeout(ctx: Context, left: float) -> float:
 
 COMMAND = Command(
     "brev-exec",
-    "Run a script on a leased machine, once, and stream its log through outages.",
+    "Run a script on a rented machine, once, and stream its log through outages.",
     (
         API_KEY,
         ORG,

@@ -51,7 +51,7 @@ def run(ctx: Context) -> str:
 
 COMMAND = Command(
     "gate",
-    "The one required check: every needed job succeeded, and every planned pair reported a pass.",
+    "The one required check: every needed job succeeded, and every planned test reported a pass.",
     (NEEDS, ALLOWED_SKIPS, ALLOWED_FAILURES, PLAN_FILE, RESULTS, BLOCK_LABEL, *github.INPUTS),
     (
         Output("missing", "The planned pairs with no result, as a JSON list of `{recipe, deployer}`."),

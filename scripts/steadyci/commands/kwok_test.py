@@ -43,7 +43,12 @@ MIN_GPUS = Input(
     "Fail a case whose pods ask for fewer GPUs in all. Any vendor's device, slice or core counts as one.",
     default="0",
 )
-STRICT = Input("strict", parse.boolean, "Make every doubt a failure.", default="false")
+STRICT = Input(
+    "strict",
+    parse.boolean,
+    "Fail on a doubt too, which is a warning about something that the test cannot see.",
+    default="false",
+)
 VARIANTS = Input(
     "variants",
     parse.boolean,

@@ -36,7 +36,9 @@ def _repository(text: str) -> str:
     return text.strip()
 
 
-SINCE = Input("since", parse.optional(_since), "Survey the runs that began within this time, such as `14d`.")
+SINCE = Input(
+    "since", parse.optional(_since), "Report on the runs that began within this time, such as `14d`."
+)
 RUN_ID = Input("run-id", parse.optional(_run_id), "Explain this run, given by its id or its address.")
 PULL_REQUEST = Input(
     "pull-request",
@@ -67,7 +69,7 @@ LOG = Input(
 WORKFLOWS = Input(
     "workflows",
     parse.unique(workflow_file),
-    "Only these workflow files count in a survey, a pull request and a comment.",
+    "Only these workflow files count for `since`, a pull request, a comment and an issue.",
 )
 REPORT = Input("report", parse.path, "Also write the findings to this HTML file.")
 REPOSITORY = Input(
@@ -137,7 +139,7 @@ COMMAND = Command(
         ),
         Output("outages", "How many of them an outage failed."),
         Output("changes", "How many are real failures."),
-        Output("unread", "How many could not be judged."),
+        Output("unread", "How many had no log that could be read."),
         Output("sampled", "Whether the request budget or an outage of GitHub ended the search early."),
         Output("requests", "How many requests were sent."),
         Output(

@@ -242,7 +242,7 @@ class Checkup:
                 for usage in steps:
                     self.findings += watching.against_routes(usage, table)
         if not users:
-            self.checked.append(("Routes", "none here"))
+            self.checked.append(("Routes", "no file that lists runner labels"))
 
     def _rules(self) -> None:
         for name in sorted(self._values_of("rules")):

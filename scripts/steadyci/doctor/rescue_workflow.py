@@ -55,6 +55,9 @@ def _rescue(repository: Repository, workflows: Sequence[Workflow]) -> Suggestion
     if explains:
         inputs["explain"] = True
         advice += f" With `explain`, it also {_EXPLAINS}."
+    if any({"push", "schedule"} & set(flow.events) for flow in workflows):
+        inputs["open-issue"] = True
+        advice += " With `open-issue`, it opens an issue while the default branch is broken."
     parts = [part for flow in workflows for part in repository.parts(flow)]
     if summaries := rescuing.summary_jobs(parts):
         inputs["summary-jobs"] = ", ".join(summaries)

@@ -38,6 +38,12 @@ class Budget:
         if self.spare < requests:
             raise OutOfBudget(Dependency.GITHUB_API, f"Stopped early: {self.why_spent}.")
 
+    def require_of_hour(self, requests: int) -> None:
+        """Call this before work that matters less than what other commands may need those requests for."""
+        if self.hourly_left - self.reserve < requests:
+            left = f"only {self.hourly_left:g} requests of GitHub's hourly limit are left"
+            raise OutOfBudget(Dependency.GITHUB_API, f"Stopped early: {left}.")
+
     def spend(self) -> None:
         self.require(1)
         self.used += 1

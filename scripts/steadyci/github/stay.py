@@ -36,7 +36,7 @@ class Stay:
         if pause > self._deadline.left:
             report.notice(f"The time in the input stay is up, although {why}. The next run takes over.")
             return False
-        report.info(f"Staying, because {why}.")
+        report.info(f"Polling again, because {why}.")
         clock.sleep(pause)
         self._scan_began = clock.monotonic()
         return True

@@ -52,8 +52,8 @@ def check(expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: 
             "Correct it, or write the name as nvidia-smi does."
         )
     if finding.fault:
-        runner = f"the runner {env['RUNNER_NAME']}" if env.get("RUNNER_NAME") else "this computer"
-        raise Unavailable(Dependency.MACHINE, f"The GPUs of {runner} cannot be used: {finding.fault}.")
+        runner = f"The runner {env['RUNNER_NAME']}" if env.get("RUNNER_NAME") else "This computer"
+        raise Unavailable(Dependency.MACHINE, f"{runner} cannot be used: {finding.fault}.")
     return health.summary(reading._replace(gpus=ours.gpus))
 
 
@@ -142,7 +142,7 @@ def _list_gpus(reading: GpuReading, ours: JobGpus, report: Report) -> None:
     report.output(gpus=found, driver=reading.driver)
     own = {gpu.address for gpu in ours.gpus}
     report.table(
-        ("GPU", "Address", "Memory (MiB)", "Judged"),
+        ("GPU", "Address", "Memory (MiB)", "Checked"),
         [
             (gpu.name, gpu.address, gpu.memory_mib, "yes" if gpu.address in own else "no")
             for gpu in reading.gpus

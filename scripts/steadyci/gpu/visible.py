@@ -51,7 +51,7 @@ def select(reading: GpuReading, env: Mapping[str, str], listing: str) -> JobGpus
     if not found or (not same_order and any(map(is_index, entries(env)))):
         return JobGpus(
             gpus,
-            doubt=f"{setting}, and it is not certain which GPUs that means, so all were judged. "
+            doubt=f"{setting}, and it is not certain which GPUs that means, so all were checked. "
             "Name them by their UUIDs.",
         )
     return JobGpus(tuple(dict.fromkeys(found)))

@@ -74,7 +74,7 @@ class JobLogs:
             raise
         except Failed as error:
             self._report.warning(
-                f"The log of job {job.id} could not be judged, so its failure counts as real. {error}"
+                f"The log of job {job.id} could not be read, so its failure counts as real. {error}"
             )
 
     def _fetch_rules(self) -> rules.LogRules | None:

@@ -184,6 +184,7 @@ class _Runner:
         self._tests = relay.tests
         launch = script.ScriptStart(path, settings.working_directory, settings.login_shell)
         with script.run(launch, variables, limits, relay) as ended:
+            relay.tests.finish()
             if ended.exit_code == 0 and not relay.tests.skip_reasons:  # Nothing of it will be quoted.
                 return None
             relay.finish()

@@ -84,7 +84,7 @@ SCENARIOS = {
         "h100",
         [workload("Deployment", replicas=6, pods={"nodeSelector": {"kubernetes.io/os": "linux"}})],
         "failed",
-        ["no pod is on an accelerated node, unless by chance"],
+        ["no pod asks for one or selects such a node"],
     ),
     "gpu-node-by-selector": ("h100", [pod(nodeSelector={"nvidia.com/gpu.present": "true"})], "ok", []),
     "gpu-node-by-daemonset": ("h100", [workload("DaemonSet")], "ok", ["6 pods bound"]),
@@ -93,7 +93,7 @@ SCENARIOS = {
         "h100",
         [workload("Deployment", replicas=6, pods={"affinity": affinity("kubernetes.io/os", "linux")})],
         "failed",
-        ["unless by chance"],
+        ["no pod asks for one"],
     ),
     "resource-claim": (
         "h100",

@@ -38,7 +38,7 @@ PASSING = {
     "runtime": Scenario(
         H100,
         [o.inference(predictor={"model": {"modelFormat": {"name": "a"}, **o.gpus(1)}})],
-        ("was only partly judged",),
+        ("was only partly checked",),
         ("InferenceService/chat",),
     ),
     "domain": Scenario(H100, [o.compute_domain("channel"), server(**CHANNEL)]),

@@ -90,3 +90,12 @@ def test_the_default_file_is_optional_and_a_named_one_is_not(tmp_path):
     assert rules_file.load(root=str(tmp_path)) is None
     with pytest.raises(Failed, match="Cannot be read"):
         rules_file.load(str(tmp_path / "absent.yml"))
+
+
+def test_the_default_file_is_found_from_a_folder_of_the_checkout(job, monkeypatch):
+    for folder in (".git", ".github", "logs"):
+        Path(folder).mkdir()
+    Path(".github/steadyci-rules.yml").write_text("version: 1\ndisable: [curl, transfer]")
+    monkeypatch.chdir("logs")
+    Path("job.log").write_text("curl: (22) The requested URL returned error: 503\n")
+    assert job("triage", log="job.log").value("jobs")[0]["rule"] != "curl"

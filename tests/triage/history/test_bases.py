@@ -61,7 +61,7 @@ def test_nor_does_it_when_an_outdated_red_run_is_merged_after_the_fix(project, l
     ci.merge(outdated)
     found = project.explain(ci.propose("test_old"))
     assert found["origin"] == "unknown"
-    assert "main may have been mended since" in found["why"]
+    assert "main may have been fixed since" in found["why"]
 
 
 @pytest.mark.parametrize("passes, origin", [(1, "base"), (2, "unknown")])

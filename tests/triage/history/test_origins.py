@@ -25,7 +25,7 @@ def test_a_failure_that_the_base_has_too_says_since_when_and_whether_it_is_mende
     run_id = project.run("test_a", fork="someone")
     found = project.explain(run_id)
     assert found["origin"] == "base" and "the run of 0000003 on main (https://github.com/" in found["why"]
-    assert "broken since 0000002 (" in found["why"] and found["why"].endswith("is not mended yet.")
+    assert "broken since 0000002 (" in found["why"] and found["why"].endswith("is not fixed yet.")
     project.push("test_b")
     why = project.explain(run_id)["why"]
     assert "mended as of 0000005" in why and "update your branch, because a re-run" in why

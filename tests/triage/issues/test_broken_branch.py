@@ -73,6 +73,16 @@ def test_versions_come_first_when_no_commit_changed(project, github, scan):
     assert re.search(r"No commit came between them.*\n\n\| Version.*\n.*\n\| runner image", visible(github))
 
 
+def test_the_versions_of_several_jobs_are_listed(project, github, scan):
+    project.push(job_with(), green_with(412, name="gpu"))
+    project.push(job_with("test_a", image="2.0"), green_with(0, 412, name="gpu", torch="2.9.0+cpu"))
+    scan()
+    assert re.findall(r"(?m)^\| (runner image version|pip torch)", visible(github)) == [
+        "runner image version",
+        "pip torch",
+    ]
+
+
 def test_only_a_new_failure_gets_a_comment_and_its_own_range(project, github, scan):
     project.push()
     first = project.push("test_a - took 3 tries")
@@ -163,6 +173,13 @@ def test_an_outage_a_known_flake_and_the_gate_behind_them_open_nothing(project, 
     assert "test_flaky" not in visible(github)
 
 
+def test_a_flake_is_known_behind_many_others(project, github, scan):
+    for name in ["test_flaky", *["test_other"] * 15]:
+        project.rerun(project.push(name))
+    scan(run_id=project.push("test_flaky"))
+    assert states(github) == []
+
+
 def test_a_known_flake_that_fails_every_time_is_a_break(project, github, scan):
     project.rerun(project.push("test_flaky"))
     for _ in range(4):
@@ -250,8 +267,9 @@ def test_peoples_text_title_and_labels_stay(project, github, scan):
     body = f"I am on it.\r\n\r\n{github.issues[0].body}\r\n\r\nIt is the driver."
     github.edit_issue(1, body=body, title="Ours", labels=[LABEL, "urgent"])
     project.push("test_a", "test_b")
-    github.fail("issues", [("edit_body", 1, f"{body} Surely.")], times=1, skip=1)
+    github.fail("compare", [("edit_body", 1, f"{body} Surely.")], times=1)  # The scan has read the issue.
     scan()
+    assert "test_b" in visible(github)
     project.push()
     scan()
     (issue,) = github.issues
@@ -265,6 +283,7 @@ def test_an_issue_that_a_person_closed_stays_closed_for_that_failure(project, gi
     project.push("test_a")
     scan()
     github.edit_issue(1, state="closed")
+    project.push(printing(PIP_503, name="build"), Spec(needs=("build",)))
     project.push("test_a")
     scan()
     assert states(github) == ["closed"]

@@ -40,7 +40,7 @@ def test_three_refusals_in_a_row_name_the_runner_until_it_works(project, github,
     assert scan().outputs["issue"] == "1"
     (issue,) = github.labelled("steadyci-runner")
     assert issue.title == "gpu-check refuses the runner gpu-7"
-    assert "The GPUs of the runner gpu-7 cannot be used" in issue.body
+    assert "The runner gpu-7 cannot be used" in issue.body
     project.run(refusal())
     project.run(job_with(runner="gpu-8"), job_with(name="lint", runner="gpu-7"))
     scan()

@@ -109,6 +109,15 @@ def test_what_was_not_counted_is_said(project, jobs, budget, said):
     assert re.search(f"Skipped tests were not looked for {said}", text)
 
 
+def test_green_logs_leave_the_last_of_the_hourly_limit_to_failures(project, github):
+    project.push(green_with(412), job_with(name="other"))
+    run_id = project.run(green_with(37, 375), job_with("test_a", name="other"))
+    github.hourly_limit = 350
+    text = comment(project, run_id)
+    assert "1 failed job to fix" in text
+    assert "Skipped tests were not looked for in every green job. Stopped early: only" in text
+
+
 def test_a_missing_log_is_said_and_is_no_fall(project):
     project.push(green_with(412))
     gone = green_with(0)

@@ -1,6 +1,7 @@
 """Counting tests from the summaries that real runners print."""
 
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -85,7 +86,9 @@ class Broken(unittest.TestCase):
         ("-k Broken -k TheGpu", Counts(0, 1, 1), set()),
     ],
 )
-def test_unittest(python, options, expected, reasons):
+@pytest.mark.parametrize("colours", ["0", "1"])
+def test_unittest(python, options, expected, reasons, colours, monkeypatch):
+    monkeypatch.setenv("PYTHON_COLORS", colours)
     Path("test_a.py").write_text(UNITTEST)
     output = printed(needs.installed(f"python-{python}/bin/python"), "-m", "unittest", *options.split())
     assert read(output) == (expected, reasons)
@@ -150,6 +153,10 @@ def test_node(reporter):
 )
 def test_other_runners_and_wrappers(output, expected):
     assert read(output)[0] == expected
+    coloured = re.sub(
+        r"\d+(?= (?:pass|fail|skip|pend|tests run))|passed|skipped", "\x1b[1m\\g<0>\x1b[0m", output
+    )
+    assert read(coloured)[0] == expected
 
 
 @pytest.mark.parametrize(

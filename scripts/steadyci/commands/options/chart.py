@@ -47,7 +47,7 @@ BASE_VALUES = Input(
 BEFORE = Input(
     "before",
     parse.unique(parse.text),
-    "Manifests or charts that are installed first, in this order, and not judged.",
+    "Manifests or charts that are installed first, in this order, and not checked.",
 )
 KINDS = Input(
     "kinds",

@@ -41,7 +41,7 @@ SETUP = Input("setup", parse.verbatim, "A script that runs before `run`, and is 
 TRIAGE = Input(
     "triage",
     parse.boolean,
-    "Report an outage that ends `run` as `unavailable`, judged from its log.",
+    "If the log of `run` shows that an outage ended it, the verdict is `unavailable`.",
     default="false",
 )
 CONTAINER = Input(

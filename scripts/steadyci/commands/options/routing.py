@@ -19,7 +19,7 @@ RESERVE = Input(
 STAY = Input(
     "stay",
     parse.duration,
-    "For how long to keep scanning in this job while there is something to wait for. 0 means one scan.",
+    "For how long to keep polling in this job while there is something to wait for. 0 means one scan.",
     default="0",
 )
 SCAN_BUDGET = 60  # Watch and rescue share these, of the 83 that GITHUB_TOKEN allows in five minutes.

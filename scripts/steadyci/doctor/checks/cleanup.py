@@ -9,7 +9,7 @@ from steadyci.doctor.finding import Mistake
 from steadyci.doctor.workflow import Workflow, WorkflowJob, WorkflowStep
 
 _ENDINGS: dict[Status, str] = {"success": "a success", "failure": "a failure", "cancelled": "a cancel"}
-_ADD = "Add a brev-cleanup step with `if: always()` and the machine's `name`, or use the root action."
+_ADD = "Add a brev-cleanup step with `if: always()` and the machine's `name`, or use the Brev action."
 
 
 def check(workflow: Workflow, job: WorkflowJob, commands: Mapping[str, Command]) -> Iterator[Mistake]:

@@ -34,7 +34,7 @@ def check(repository: Repository) -> Iterator[WorkflowFinding]:
         if usage.step.called and usage.values.get("stay"):
             for data in (usage.workflow.data, usage.job.data):
                 if "concurrency" in data:
-                    problem = f"With this, a job of {usage.step.called} that stays holds up all later runs."
+                    problem = f"With this, a job of {usage.step.called} that polls holds up all later runs."
                     fix = "Remove it, as that workflow has groups of its own."
                     yield Mistake(data.line_of("concurrency"), problem, fix).in_file(usage.workflow.path)
     for workflow in repository.workflows:

@@ -130,7 +130,8 @@ def _shortfalls(found: Examination) -> list[Finding]:
 def _notes(found: Examination) -> list[str]:
     if not found.unchecked:
         return []
-    return [f"The cluster lacks these kinds, or would not check them: {join_some(found.unchecked)}."]
+    said = f"The cluster lacks these kinds, or would not check them: {join_some(found.unchecked)}."
+    return [f"{said} To have a custom kind checked, put its definition in the input before."]
 
 
 def _unassumed(doubts: Sequence[Finding], rig: Rig) -> list[Finding]:

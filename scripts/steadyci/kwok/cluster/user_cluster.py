@@ -85,7 +85,7 @@ class UserCluster(Cluster):
         if changed := self.inventory.changed(item for item in items if item["kind"] != "Pod"):
             raise Failed(
                 f"The deploy changed {join_some(changed)}, which was in the cluster before it and so cannot "
-                "be judged. Use a cluster without it."
+                "be checked. Use a cluster without it."
             )
         return new
 

@@ -1,4 +1,4 @@
-# What the checks of a pod's start know about model servers, operators and nodes. docs/starts.md has the rules.
+# What the checks of a pod's start know about model servers, operators and nodes. docs/checks.md has the rules.
 # A source is a GitHub repository and a path in it. None of this was run on a GPU.
 #
 # images: a pattern for the images that start the server when a container has no `command`.

@@ -1,5 +1,5 @@
 # What the controllers that do not run here would do. A source is a GitHub repository and a path in it.
-# `workloads` and `not-workloads` have the form of a user's kinds file, which docs/deploys.md describes.
+# `workloads` and `not-workloads` have the form of a user's kinds file, which docs/kinds.md describes.
 version: 1
 workloads:
   - group: batch

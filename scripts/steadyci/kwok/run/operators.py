@@ -233,7 +233,7 @@ class Operators:
         if self._cluster.private and self._observer.is_judged(floor.scaler):
             said = f"{title(floor.scaler)} scales {floor.name}, which the deploy does not make"
             self.doubts.append(
-                Finding.doubt(short_title(floor.scaler), f"{said}, so its floor was not tested.")
+                Finding.doubt(short_title(floor.scaler), f"{said}, so its minimum was not tested.")
             )
 
     def _scale(self, target: Object, replicas: int) -> None:

@@ -45,4 +45,4 @@ def unreached(report: Report, change: Change) -> None:
         os.path.relpath(path) for path, target in change.paths.items() if target not in change.reached
     ):
         report.heading("Changed files that reached no recipe")
-        report.paragraph(f"{join_some(names, 50)}. If one of them is deployed, add it to deploy-paths.")
+        report.paragraph(f"{join_some(names, 50)}. If one is deployed, set chart or add it to deploy-paths.")

@@ -62,7 +62,7 @@ def idle_templates(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[
             elif trouble:
                 yield Finding.doubt(workload.reference, f"{said} {trouble.sentence}", trouble.cures)
             elif trial.spec.get("resourceClaims"):
-                yield Finding.doubt(workload.reference, f"{said} whose resourceClaims were not judged.")
+                yield Finding.doubt(workload.reference, f"{said} whose resourceClaims were not checked.")
 
 
 def _unless_assumed(
@@ -99,7 +99,7 @@ def idle_operators(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[
     for workload in workloads:
         should_make_pods = workload.sets or workload.idle or workload.unjudged
         if workload.maker is Maker.OPERATOR and should_make_pods and workload.id not in owning:
-            said = f"{workload} was not judged: its controller has made no pods. Have run wait for them."
+            said = f"{workload} was not checked: its controller has made no pods. Have run wait for them."
             yield Finding.doubt(workload.reference, said)
 
 
@@ -109,7 +109,7 @@ def other_schedulers(workloads: Sequence[Workload], setup: CaseSetup) -> Iterato
     for pod_set in pod_sets(workloads):
         for name in {pod["spec"]["schedulerName"] for pod in pod_set.pods} - {DEFAULT_SCHEDULER}:
             said = f"{pod_set} asks for the scheduler {name}, and the default one placed its pods."
-            rest = "It must be installed, and its queues were not judged."
+            rest = "It must be installed, and its queues were not checked."
             yield Finding.doubt(f"{SCHEDULER}/{name}", f"{said} {rest}")
 
 

@@ -103,8 +103,8 @@ def disks_shared_with_jobs(workloads: Sequence[Workload], setup: CaseSetup) -> I
             if claims.is_for_one_node(claim, setup.cloud.shares) and claims.users(claim, loose):
                 yield Finding.doubt(
                     short_title(claim),
-                    f"{title(claim)} is ReadWriteOnce, and both a Job and a lasting pod mount it. On two "
-                    "nodes, the Job runs only if it gets the disk first.",
+                    f"{title(claim)} is ReadWriteOnce, and both a Job and a long-running pod mount it. "
+                    "On two nodes, the Job runs only if it gets the disk first.",
                 )
 
 

@@ -110,7 +110,7 @@ def _read_undescribed(workload: Workload) -> None:
     _search(workload, item, "", used=[])
     if workload.idle or lookup(item, "spec.replicas") or lookup(item, "spec.image"):
         workload.unjudged.append("It seems to make pods, and their number and size cannot be derived")
-    workload.unjudged = [f"{why}. To have it judged, {HOW_TO_DESCRIBE}" for why in workload.unjudged]
+    workload.unjudged = [f"{why}. To have it checked, {HOW_TO_DESCRIBE}" for why in workload.unjudged]
 
 
 def _unknown(reader: PartReader, part: Any, described: Object) -> list[str]:

@@ -13,7 +13,7 @@ from steadyci.kwok.kube.objects import Object, group_of
 from steadyci.kwok.paths import KINDS_FILE
 
 VERSION = 1
-HOW_TO_DESCRIBE = f"describe its kind in {KINDS_FILE}, as steadyci's docs/deploys.md shows"
+HOW_TO_DESCRIBE = f"describe its kind in {KINDS_FILE}, as steadyci's docs/kinds.md shows"
 
 # Each key has its types. A dictionary in place of them is a list of mappings with those keys.
 _PATHS, _NUMBER = (str, list), (str, list, int)

@@ -280,7 +280,7 @@ def changes_placement(before: PodSet, admitted: Sequence[PodSet]) -> bool:
 
 def _lacking(item: Object, kind: str, name: str) -> Finding:
     said = f"{title(item)} is queued, and the deploy does not make its {kind} {name}"
-    return Finding.doubt(f"{kind}/{name}", f"{said}, so what that adds or forbids was not judged.")
+    return Finding.doubt(f"{kind}/{name}", f"{said}, so what that adds or forbids was not checked.")
 
 
 def _marks(pod_set: PodSet) -> Object:

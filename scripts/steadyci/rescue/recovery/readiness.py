@@ -40,5 +40,5 @@ def readiness(
         return Readiness(True, "recovered", f"Available again: {join_some(names(True))}.")
     timer = f"runs out in {format_duration(timer_left)}" if timer_left > 0 else "has run out"
     return Readiness(
-        timer_left <= 0, "timer", f"No probe can vouch for {join_some(names(None))}; the timer {timer}."
+        timer_left <= 0, "timer", f"No probe tells if {join_some(names(None))} is back; the timer {timer}."
     )

@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from steadyci.core import files
@@ -23,12 +24,19 @@ _NAME = re.compile(r"[^\r\n]{1,60}")
 
 
 def load(path: str = "", root: str = ".") -> LogRules | None:
-    """Our rules with those of `path`, or of the default file under `root`. None when there is no file."""
+    """Our rules with those of `path`, or of the default file. None when there is no file.
+
+    The default file lies under `root`, or else at the top of the checkout that holds `root`.
+    """
     if not path:
-        path = os.path.normpath(os.path.join(root, DEFAULT_PATH))
-        if not os.path.lexists(path):
-            return None
-    return parse(files.read_bytes(path), path)
+        defaults = (os.path.normpath(os.path.join(folder, DEFAULT_PATH)) for folder in (root, _top_of(root)))
+        path = next(filter(os.path.lexists, defaults), "")
+    return parse(files.read_bytes(path), path) if path else None
+
+
+def _top_of(folder: str) -> str:
+    inside = Path(folder).resolve()
+    return next((str(top) for top in (inside, *inside.parents) if os.path.lexists(top / ".git")), folder)
 
 
 def parse(data: bytes, path: str) -> LogRules:

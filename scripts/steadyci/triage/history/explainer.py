@@ -12,11 +12,14 @@ from steadyci.triage.history.evidence import trust
 from steadyci.triage.history.evidence.base_runs import BaseKind, BaseRuns, BaseSearch
 from steadyci.triage.history.evidence.bases import JobBase
 from steadyci.triage.history.evidence.branches import Branches
-from steadyci.triage.history.evidence.flakes import Flakes
+from steadyci.triage.history.evidence.flakes import MOST_NEW_RUNS, Flakes
 from steadyci.triage.history.evidence.shared import SharedSearch
 from steadyci.triage.history.origin import Elsewhere, MissingBase
 from steadyci.triage.history.reader import Reader
 from steadyci.triage.history.records import JobRecord
+
+_MOST_FLAKES = 40
+_REQUESTS_FOR_A_FLAKE = 4  # Its jobs and its log take half of that.
 
 
 class Explainer:
@@ -71,7 +74,10 @@ class Explainer:
         if not (log and _may_be_flaky(log, log.failures)):
             return set()
         others = sorted((other for other in on_branch if other.id != run.id), key=lambda other: other.id)
-        return set(self._flakes.find(run, job, log.failures, others))
+        # A needless issue costs a person's time, so this search goes further than that for an origin.
+        affordable = self.reader.api.budget.spare / _REQUESTS_FOR_A_FLAKE
+        flakes = Flakes(self.reader, self.branches, int(max(MOST_NEW_RUNS, min(_MOST_FLAKES, affordable))))
+        return set(flakes.find(run, job, log.failures, others))
 
     def elsewhere(self, run: Run, job: JobRecord) -> Elsewhere:
         """Look for all of the job's failures on other pull requests, whether or not the base has them too."""

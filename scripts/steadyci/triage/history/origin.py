@@ -77,7 +77,7 @@ def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, FlakyS
     if not base.failed and not (flaky and not new):
         return origin(CHANGE, "The same job passed in ", *base.where, ".")
     if not new:
-        return origin(UNKNOWN, f"It cannot be excused, because {job.gap}.")
+        return origin(UNKNOWN, f"More may have failed than we can see, because {job.gap}.")
     both = on_base.both_messages(new)
     if base.failed and base.failed.gap:
         return origin(UNKNOWN, "The job also fails in ", *base.where, f", but there {base.failed.gap}.{both}")
@@ -96,7 +96,7 @@ def with_elsewhere(job: FailedJob, found: Explanation, elsewhere: Elsewhere) -> 
     if job.gap or not elsewhere.is_shared:
         count = len(elsewhere.pulls)
         others = "one other pull request" if count == 1 else f"{count} other pull requests"
-        remark = [f" It also failed on {others}, which does not excuse it: ", *named, "."]
+        remark = [f" It also failed on {others}, which is too little to rule out this change: ", *named, "."]
         return found._replace(why=[*found.why, *remark])
     what = "Everything else that failed" if found.inherited or found.flaky else "Everything that failed"
     why = [f"{_versions_lead(job)}{what} also failed within a day on unrelated changes: ", *named, "."]

@@ -15,6 +15,7 @@ from steadyci.triage.history.survey_result import Fall, SurveyResult
 from steadyci.triage.logs.counts import Counts
 
 MOST_LOGS = 30  # One pull request, or one workflow of the default branch, has this many green logs read.
+_LEFT_FOR_FAILURES = 200  # Green jobs leave this many of the hour's spare requests to those that failed.
 _FEWEST_LOST = 5
 _MOST_BASE_RUNS = 3
 
@@ -40,7 +41,7 @@ def green_jobs(run: RunRecord) -> list[JobRecord]:
 
 
 class Comparer:
-    """Compares the counts of green jobs. Its methods raise `NotCounted`, and `uncounted` gathers those."""
+    """Compares the counts of green jobs. Its methods raise `NotCounted`, and `gaps` tells of those noted."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -52,6 +53,7 @@ class Comparer:
             if not self._logs_left:
                 raise NotCounted(f"only the {MOST_LOGS} longest jobs are read at a time")
             self._logs_left -= 1
+            self._reader.api.budget.require_of_hour(_LEFT_FOR_FAILURES)
         return self.counts(job).skipped > 0
 
     def counts(self, job: JobRecord) -> Counts:
@@ -126,6 +128,7 @@ class ChangeSkips:
                 newest[run.workflow] = run
         jobs = (ours.job for _, ours in self._green_jobs(list(newest.values())))
         for job in [job for job in jobs if not job.is_counted][:MOST_LOGS]:
+            self._reader.api.budget.require_of_hour(_LEFT_FOR_FAILURES)
             self._reader.count_tests(job)
 
     def _green_jobs(self, runs: Sequence[Run]) -> list[tuple[Run, RunJob]]:

@@ -1,6 +1,9 @@
 """Finds what lies between a last good run and a first bad one: commits, pull requests and versions."""
 
+import contextlib
+import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,12 +12,13 @@ from urllib.parse import quote
 from steadyci.core.errors import Refused, Unavailable
 from steadyci.core.text import shorten
 from steadyci.github.api import PAGE_SIZE
-from steadyci.triage.classify.failed_job import Changed, safe_quote
+from steadyci.triage.classify.failed_job import Changed, Failure, safe_quote
 from steadyci.triage.history import origin
 from steadyci.triage.history.reader import Reader
 from steadyci.triage.issues.breakage import MOST_DETAILED_ONSETS, Commit, Onset
 from steadyci.triage.issues.failed_jobs import Change
 
+_MOST_JOBS = 3  # The versions of this many are compared, at two requests each.
 _MOST_COMMITS = 50
 _MOST_VERSIONS = 20
 _LONGEST_TITLE = 72
@@ -36,30 +40,32 @@ class Onsets:
 
     def updated(self, known: dict[int, Onset], changes: Iterable[Change]) -> dict[int, Onset]:
         """Of several jobs' last good runs the oldest counts, so that the range holds every cause."""
-        onsets, widest = dict(known), {}
-        for change in sorted(changes, key=lambda change: -(change.good.run.id if change.good else 2**63)):
-            widest[change.bad.run.id] = change
-        newest = sorted({*onsets, *widest}, reverse=True)[:MOST_DETAILED_ONSETS]
-        for since, change in widest.items():
-            good, old = change.good, onsets.get(since)
-            if not old or (good and not 0 < old.good <= good.run.id):
-                onsets[since] = self._new(change, with_versions=since in newest)
+        by_first_bad = defaultdict(list)
+        for change in sorted(changes, key=lambda change: change.good.run.id if change.good else math.inf):
+            by_first_bad[change.bad.run.id].append(change)
+        onsets = dict(known)
+        newest = sorted({*onsets, *by_first_bad}, reverse=True)[:MOST_DETAILED_ONSETS]
+        for since, of_jobs in by_first_bad.items():
+            (good, bad), old = of_jobs[0], onsets.get(since)
+            if not good:
+                onsets.setdefault(since, Onset(bad.run.sha))
+            elif not old or not 0 < old.good <= good.run.id:
+                onset = Onset(bad.run.sha, good.run.id, good.run.sha)
+                onsets[since] = self._with_versions(onset, of_jobs) if since in newest else onset
         for since in newest:
             onsets[since] = self._with_commits(onsets[since])
         return onsets
 
-    def _new(self, change: Change, *, with_versions: bool) -> Onset:
-        good, bad = change
-        if not good:
-            return Onset(bad.run.sha)
-        onset = Onset(bad.run.sha, good.run.id, good.run.sha)
-        if not (with_versions and bad.job.id):
-            return onset
-        try:
-            changed = self._reader.changed_versions(good.job, bad.job)
-        except (Refused, Unavailable):
-            return onset
-        likeliest = origin.likeliest_first(changed, bad.log.failures if bad.log else ())[:_MOST_VERSIONS]
+    def _with_versions(self, onset: Onset, changes: Iterable[Change]) -> Onset:
+        of_jobs = {bad.job.id: (good, bad) for good, bad in changes if good and bad.job.id}
+        changed: list[Changed] = []
+        failures: list[Failure] = []
+        with contextlib.suppress(Refused, Unavailable):
+            for good, bad in list(of_jobs.values())[:_MOST_JOBS]:
+                found = self._reader.changed_versions(good.job, bad.job)
+                changed += [change for change in found if change not in changed]
+                failures += bad.log.failures if bad.log else ()
+        likeliest = origin.likeliest_first(changed, failures)[:_MOST_VERSIONS]
         return replace(onset, changed=list(map(self._shortened, likeliest)), changed_count=len(changed))
 
     def _shortened(self, change: Changed) -> Changed:

@@ -25,6 +25,7 @@ from steadyci.triage.issues.tracker import IssueFormat, Tracker, Wanted
 KIND = "runner"
 VERSION = 1
 IN_A_ROW = 3
+# The workflow that is watched may use an earlier release of gpu-check, which spoke of the GPUs.
 _REFUSAL = re.compile(r"(?:The GPUs of the|The) runner .* cannot be used\b")
 _MOST_LISTED = 5
 _MOST_GREEN_RUNS = 20  # This many runs that the history lacks are read, to see whether the runner works.

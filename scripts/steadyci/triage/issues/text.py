@@ -68,7 +68,7 @@ class IssueText(NamedTuple):
         yield f"Last good: {self._run(onset.good, onset.good_sha)}. {first_bad}"
         if onset.good_sha == onset.bad_sha:
             yield "**No commit came between them,** so something outside the repository changed."
-            yield from _versions(onset) or ["Their logs show no version that changed."]
+            yield from _versions(onset) or ["No changed version was found in their logs."]
             return
         count = plural(onset.commit_count, "commit") if onset.commit_count else "the commits"
         compare = Link(count, f"{self.web}/compare/{onset.good_sha}...{onset.bad_sha}")

@@ -12,7 +12,7 @@ from steadyci.github.issues import BODY_LIMIT, StateIssues
 from steadyci.github.model import Issue
 
 _PART = "status"
-_FOOTER = "<sub>Kept by steadyci. Write anywhere outside its hidden fences, and your text stays.</sub>"
+_FOOTER = "<sub>steadyci keeps this part up to date. What you write above or below it stays.</sub>"
 _NO_ROOM = "There is no room left here for the details."
 
 

@@ -64,18 +64,18 @@ SKIP_REASONS = (
 )
 
 # Each line above holds one of these words, where its pattern fits. Only such lines are decoded, because
-# looking for a word is hundreds of times quicker.
+# looking for a word is far quicker. An `m` may be the end of a colour's code.
 CUES = {
-    b"pass": rb"pass(?:(?<=\d pass)|(?<=xpass)|ed(?:,| out of)| +\d)",
-    b"fail": rb"fail(?:(?<=\d fail)| +\d|ures=)",
-    b"kipped": rb"kipped(?:(?<=\d skipped)|[=)]|:? +\d| ['\"])",
+    b"pass": rb"pass(?:(?<=[\dm] pass)|(?<=[mx]pass)|ed(?:,| out of|\x1b)| +\d)",
+    b"fail": rb"fail(?:(?<=[\dm] fail)|(?<=mfail)| +\d|ures=)",
+    b"kipped": rb"kipped(?:(?<=[\dm] skipped)|[=)\x1b]|:? +\d| ['\"])",
     b" test": rb" test(?<=\d test)",
     b"SKIP": rb"SKIP",
     b"--- ": rb"--- (?:PASS|FAIL):",
     b"%]": rb"%\](?:\x1b\[0m)*\r?\n",
-    b"... ": rb"\.\.\. (?:ok\r?\n|ignored,)",
+    b"... ": rb"\.\.\. (?:ok\r?\n|ignored,|\x1b)",
     b"rror": rb"rrors?(?: in \d|=\d(?<=\(errors=\d))",
-    b" pending": rb" pending(?<=\d pending)",
+    b" pending": rb" pending(?<=[\dm] pending)",
     b"(Disabled)": rb"\(Disabled\)",
     "﹣".encode(): "﹣".encode(),
 }

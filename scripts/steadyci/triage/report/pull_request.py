@@ -28,8 +28,7 @@ _NEXT_STEPS = {
     origin.FLAKY: "Author: re-run the failed jobs, or ask a maintainer to. Maintainers: fix the flaky test.",
     origin.SHARED: "Maintainers: look for the common cause, such as a new release or a service that is down. "
     "Author: once the job passes elsewhere, re-run it, or update your branch if the fix was a commit.",
-    origin.OUTAGE: "Author: there is nothing to fix. Once the service is back, the rescue or a maintainer "
-    "can re-run the failed jobs.",
+    origin.OUTAGE: "Author: there is nothing to fix in these. They can be re-run once the service is back.",
 }
 _FALLS_TITLE = "Green, but tests were skipped"
 _AFTER_A_FALL = "Author: find out why before you merge. A build with no GPU support is a common cause."
@@ -130,7 +129,8 @@ def _titled(word: str, section: Sequence[FailedJob], body: str) -> str:
 
 
 def _as_text(job: FailedJob) -> str:
-    lines = [str(_link(job)), f"  {origin.as_text(job.origin.why)}"]
+    link = _link(job)
+    lines = [str(link) if link.url else link.text, f"  {origin.as_text(job.origin.why)}"]
     lines += [f"    {quote}" for quote in _main_quotes(job)]
     for label, quotes in _notes(job).items():
         lines += [f"    {label}: {quote}" for quote in quotes]

@@ -81,7 +81,7 @@ def broken_bases(runs: Sequence[Run], jobs: Sequence[FailedJob], web: str) -> Ta
         end = mend.created if mend else math.inf
         of_workflow = (job for job in inheriting if job.workflow == first.workflow)
         inherited = {job.run_id for job in of_workflow if first.created <= job.run_created < end}
-        lasted = format_duration(end - first.created) if mend else "not mended"
+        lasted = format_duration(end - first.created) if mend else "not fixed"
         commit = Link(first.sha[:7], f"{web}/commit/{first.sha}")
         rows.append(
             [f"{first.workflow} on {first.branch}", _time(first.created), lasted, len(inherited), commit]

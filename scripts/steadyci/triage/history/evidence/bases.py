@@ -73,9 +73,9 @@ class JobBase:
             return Base(where, found.log)
         since = self._broken_since(line, found)
         if mend := self._mend(line):
-            advice = [*since, " and is mended as of ", self._commit(mend)]
+            advice = [*since, " and is fixed as of ", self._commit(mend)]
             return Base(where, found.log, advice, needs_update=not line.point.is_own)
-        return Base(where, found.log, [*since, " and is not mended yet"])
+        return Base(where, found.log, [*since, " and is not fixed yet"])
 
     def has_any(self, failures: Sequence[Failure]) -> bool:
         """Return whether the base's last result has one of these failures."""
@@ -127,7 +127,7 @@ class JobBase:
         if is_of_the_commit or line.point.is_own or not self._share(found):
             return ""
         if passed := self._passed_since(found, line.point):
-            return f"{branch} may have been mended since {self._name(line, found)}, as run {passed} passed"
+            return f"{branch} may have been fixed since {self._name(line, found)}, as run {passed} passed"
         return ""
 
     def _passed_since(self, found: BaseResult, point: BasePoint) -> int:

@@ -13,12 +13,15 @@ from steadyci.triage.history.reader import Reader
 from steadyci.triage.history.records import JobRecord, RunJob
 from steadyci.triage.history.sameness import KnownFailures
 
-_MOST_NEW_RUNS = 10  # A search reads this many more runs that may show a flake.
+MOST_NEW_RUNS = 10
 _TURNS = 2  # A failure that has come and gone this often on the base is flaky.
 
 
 class Flakes:
-    def __init__(self, reader: Reader, branches: Branches) -> None:
+    """A search reads `most_new_runs` that the history lacks, of those that may show a flake."""
+
+    def __init__(self, reader: Reader, branches: Branches, most_new_runs: int = MOST_NEW_RUNS) -> None:
+        self._most_new_runs = most_new_runs
         self._reader = reader
         self._history = reader.history
         self._branches = branches
@@ -60,7 +63,7 @@ class Flakes:
             repeated = [run for run in listed if run.attempt > 1 or (run.sha, run.event) in both]
             trusted = [run for run in repeated if run.finished and self._trust.is_trusted(run)]
             unread = [run for run in trusted if not self._reader.known(run)]
-            for run in sorted(unread, key=lambda run: -run.created)[:_MOST_NEW_RUNS]:
+            for run in sorted(unread, key=lambda run: -run.created)[: self._most_new_runs]:
                 self._reader.record(run)
             records = (run for run in history.runs.values() if run.workflow == workflow)
             self._same_commit[workflow] = list(self._trust.flakes(records))
@@ -72,7 +75,7 @@ class Flakes:
         read = [flake for flake in newest_first if flake.job.log]
         unread = [flake for flake in newest_first if not flake.job.log]
         found: dict[str, FlakySighting] = {}
-        for flake in [*read, *unread[:_MOST_NEW_RUNS]]:
+        for flake in [*read, *unread[: self._most_new_runs]]:
             if all(failure.key in found for failure in wanted):
                 break
             known = self._failures(flake)
@@ -99,7 +102,7 @@ class Flakes:
         red = [run for run in on_base if run.conclusion == "failure"]
         unread = [run for run in red if not self._reader.known(run)]
         for run in red if len(red) >= _TURNS else ():
-            if run not in unread[:-_MOST_NEW_RUNS]:
+            if run not in unread[: -self._most_new_runs]:
                 record = self._reader.record(run)
                 job = failed.counterpart(record)
                 if job and job.is_red:
@@ -110,7 +113,7 @@ class Flakes:
         since_first = itertools.dropwhile(lambda run: run.id not in having, on_base)
         turns = 0
         for has_it, streak in itertools.groupby(since_first, lambda run: run.id in having):
-            runs = list(streak)[:_MOST_NEW_RUNS]
+            runs = list(streak)[: self._most_new_runs]
             if not has_it and turns < _TURNS and any(self._has_passed(failed, run) for run in runs):
                 turns += 1
         return turns

@@ -20,8 +20,6 @@ from tests.support.cloud_scenarios import server
 from tests.support.cluster import write
 from tests.support.docs import named, readme_workflows
 from tests.support.git import commit
-from tests.support.gpus import Gpus
-from tests.support.machines import install
 from tests.support.origins import Project
 from tests.support.runners import exited, failing, unavailable
 
@@ -36,38 +34,25 @@ def clock(tmp_path_factory):
 
 
 def test_each_one_is_tried_below():
-    assert list(PASTED) == ["Tests", "Rescue", "Chart", "GPU tests"]
-
-
-def test_the_rescue_is_the_example_with_explain_added():
-    without = (
-        PASTED["Rescue"]
-        .replace("      explain: true\n      open-issue: true\n", "")
-        .replace("requests: write", "requests: read")
-    )
-    assert without == (ROOT / "examples/workflows/rescue.yml").read_text()
+    assert list(PASTED) == ["Tests", "Rescue", "Chart", "GPU tests", "GPU rescue"]
 
 
 def test_doctor_finds_nothing_in_them_together(job, tmp_path):
     root = tmp_path / "repository"
     (root / ".github/workflows").mkdir(parents=True)
-    for name, text in PASTED.items():
-        (root / ".github/workflows" / f"{name.split()[0].lower()}.yml").write_text(text)
+    for text in PASTED.values():
+        (root / text.partition("\n")[0].removeprefix("# ")).write_text(text)
     result = job("doctor", repository=str(root), strict="true")
     assert (result.code, result.value("findings")) == (0, []), result.log
 
 
-def test_the_checked_gpu_and_the_retried_download(act, job, downloads):
-    Gpus(job)()
-    install(job.folder / "path/nvidia-smi", f'HOME={job.env["HOME"]} exec {job.folder}/bin/nvidia-smi "$@"')
-    act.labels, act.path = ["self-hosted"], f"{job.folder}/path:{act.path}"
+def test_the_retried_download(act, downloads):
     downloads.fail("/files", 503, 1)
-    text = PASTED["Tests"].replace("torch", "demo") + '          retry-delays: "0"\n'
+    text = PASTED["Tests"].replace("pytest", "demo") + '          retry-delays: "0"\n'
     env = {"PIP_INDEX_URL": f"{downloads.url}/simple", "PIP_NO_INDEX": "0", "PIP_RETRIES": "0"}
     env |= {"PIP_FIND_LINKS": "", "PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     run = act.run(text, "pull_request", payload={"number": 1}, env=env)
     assert run.code == 0 and "503" in run.log and "Successfully downloaded demo" in run.log, run.log
-    assert "NVIDIA L4" in run.log
 
 
 def test_the_gpu_job(act, brev, real_machines):
@@ -88,8 +73,10 @@ def test_the_rescue(act, brev, github, clock):
     github.add_run(failing([exited(1)]), workflow="gpu.yml")
     clock.set(time.time())
     env = {**brev_addresses(brev), "GITHUB_API_URL": github.url, "GITHUB_REPOSITORY": REPOSITORY}
-    github.permissions = yaml.safe_load(PASTED["Rescue"])["jobs"]["rescue"]["permissions"]
-    run = act.run(PASTED["Rescue"], "schedule", env=env, secrets={"GITHUB_TOKEN": TOKEN, "BREV_API_KEY": KEY})
+    github.permissions = yaml.safe_load(PASTED["GPU rescue"])["jobs"]["rescue"]["permissions"]
+    run = act.run(
+        PASTED["GPU rescue"], "schedule", env=env, secrets={"GITHUB_TOKEN": TOKEN, "BREV_API_KEY": KEY}
+    )
     assert (run.code, [each.run_id for each in github.reruns()]) == (0, [lost]), run.log
     assert brev.routes() == ["organizations", "list", "organizations"]  # The sweep, and then the probe.
 
@@ -100,10 +87,10 @@ def test_a_pull_request_is_told_which_failure_is_its_own(act, job, github, clock
     clock.advance(-3600)
     project.push(workflow="gpu.yml")
     project.push("test_old", workflow="gpu.yml")
-    github.permissions = yaml.safe_load(PASTED["Rescue"])["jobs"]["rescue"]["permissions"]
+    github.permissions = yaml.safe_load(PASTED["GPU rescue"])["jobs"]["rescue"]["permissions"]
     env = {"GITHUB_API_URL": github.url, "GITHUB_REPOSITORY": REPOSITORY}
     options = {"env": env, "secrets": {"GITHUB_TOKEN": TOKEN}}
-    run = act.run(PASTED["Rescue"], "schedule", **options)
+    run = act.run(PASTED["GPU rescue"], "schedule", **options)
     assert run.code == 0 and len(list(host.folder.glob("cache/*"))) == 1, run.log
     run_id, read = (
         project.run("test_old", "test_new", workflow="gpu.yml", fork="someone"),
@@ -111,7 +98,10 @@ def test_a_pull_request_is_told_which_failure_is_its_own(act, job, github, clock
     )
     about = {"id": run_id, "event": "pull_request", "conclusion": "failure", "head_branch": "mine"}
     run = act.run(
-        PASTED["Rescue"], "workflow_run", payload={"action": "completed", "workflow_run": about}, **options
+        PASTED["GPU rescue"],
+        "workflow_run",
+        payload={"action": "completed", "workflow_run": about},
+        **options,
     )
     assert run.code == 0 and "repository" not in github.routes()[read:], run.log  # The history was restored.
     (comment,) = github.pull_comments(run_id)
