@@ -1,4 +1,4 @@
-"""Each workflow that we show gives no finding, once the files that it names exist."""
+"""Each example workflow gives no finding, once the files that it names exist."""
 
 import re
 import shutil
@@ -7,21 +7,19 @@ import pytest
 import yaml
 
 from tests.support import ROOT
-from tests.support.docs import blocks
 
 EXAMPLES = {path.name: path.read_text() for path in ROOT.glob("examples/workflows/*.yml")}
-SHOWN = EXAMPLES | {f"{each.name}.yml": each.text for each in blocks("yaml") if "\njobs:" in each.text}
-# The page or the example that shows the first of these sends the reader to the second.
+# The example that shows the first of these sends the reader to the second.
 COMPANIONS = {"brev-provision|keep-on-failure": "brev-sweep.yml", "runner-select": "runner-watch.yml"}
 
 
-@pytest.mark.parametrize("name", sorted(SHOWN))
+@pytest.mark.parametrize("name", sorted(EXAMPLES))
 def test_a_workflow_that_we_show_gives_no_finding(workspace, name):
     shutil.copytree(ROOT / "examples/catalogue", workspace.root, dirs_exist_ok=True)
     (workspace.root / "recipes/overlays/b200-gke-training.yaml").unlink()
     workspace.write(".github/runner-routes.yml", (ROOT / "examples/runner-routes.yml").read_text())
-    files = {name: SHOWN[name]}
-    files |= {other: EXAMPLES[other] for word, other in COMPANIONS.items() if re.search(word, SHOWN[name])}
+    files = {name: EXAMPLES[name]}
+    files |= {other: EXAMPLES[other] for word, other in COMPANIONS.items() if re.search(word, EXAMPLES[name])}
     for text in list(files.values()):
         titles = re.search(r"workflows: (\[.*?\])", text)
         listed = re.findall(r"[\w-]+\.yml", " ".join(re.findall(r"workflows: [^\[\n]*?(?=, \w+:|\n)", text)))

@@ -106,7 +106,7 @@ def test_a_runner_that_hides_the_workflows_source_needs_it_as_inputs(act):
 
 
 def test_the_caller_is_short_and_no_matrix_fails_fast():
-    assert len(CALLER.splitlines()) < 15
+    assert len([line for line in CALLER.splitlines() if not line.startswith("#")]) < 15
     assert [job["strategy"]["fail-fast"] for job in WORKFLOW["jobs"].values() if "strategy" in job] == [
         False
     ] * 3

@@ -27,9 +27,9 @@ def clock(tmp_path_factory):
 def test_a_full_gpu_stops_the_job_before_its_tests_and_the_rescue_repeats_it(act, github, job, gpus):
     install(job.folder / "path/nvidia-smi", f'HOME={job.env["HOME"]} exec {job.folder}/bin/nvidia-smi "$@"')
     act.labels, act.path = ["ubuntu-latest", "self-hosted"], f"{job.folder}/path:{act.path}"
-    # Under act a wait would take real time.
+    # By default a full GPU is waited for, which under act would take real time.
     workflow = named("GPU tests on our own runners").replace(
-        "gpu-check@v1", "gpu-check@v1\n        with: {wait: 0s}"
+        "gpu-check@v1", "gpu-check@v1\n        with: {min-free-vram: 90%}"
     )
     run_id = github.add_run(Spec(seconds=None))
 

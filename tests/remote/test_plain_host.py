@@ -34,6 +34,7 @@ def job_of(script, **changes):
         triage=False,
         delays=(),
         rules="",
+        min_tests=None,
     )._replace(**changes)
 
 
@@ -51,7 +52,7 @@ class Server:
         self.log = io.BytesIO()
         env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
         self.runtime = Runtime(env, clock, Report(env, self.log, self.log))
-        self.runtime.report.declare(["exit_code", "out_of_memory", "outputs"])
+        self.runtime.report.declare(["exit_code", "out_of_memory", "outputs", "tests"])
 
     def run(self, settings, kind=Host):
         env, clock, report = self.runtime

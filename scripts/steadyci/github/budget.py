@@ -20,10 +20,11 @@ class Budget:
         self.used = 0
         self.hourly_left = math.inf  # GitHub last reported this many.
         self._held = 0
+        self._share = 1.0
 
     @property
     def spare(self) -> float:
-        return min(self.limit - self.used, self.hourly_left - self.reserve) - self._held
+        return min(self.limit * self._share - self.used, self.hourly_left - self.reserve) - self._held
 
     @property
     def why_spent(self) -> str:
@@ -47,6 +48,15 @@ class Budget:
     def spend(self) -> None:
         self.require(1)
         self.used += 1
+
+    @contextmanager
+    def using_at_most(self, share: float) -> Iterator[None]:
+        """Keep the rest of `limit` for what follows the block. The hourly limit is not divided."""
+        before, self._share = self._share, share
+        try:
+            yield
+        finally:
+            self._share = before
 
     @contextmanager
     def holding(self, requests: int) -> Iterator[None]:

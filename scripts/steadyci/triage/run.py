@@ -15,6 +15,10 @@ from steadyci.triage.history.survey_result import SurveyResult
 from steadyci.triage.report import output, pull_request
 from steadyci.triage.report.output import ReportScope, Span
 
+_BEFORE_ISSUES = (
+    0.5  # This share of the budget may be spent first, so that a long survey leaves some for them.
+)
+
 
 class TriageSettings(NamedTuple):
     """Exactly one of `logs`, `run_id`, `pull_request` and `since` is set."""
@@ -61,7 +65,7 @@ def _from_github(
     from steadyci.triage.history.explainer import Explainer
     from steadyci.triage.history.reader import Reader, ReadSettings
     from steadyci.triage.history.survey import Survey
-    from steadyci.triage.issues import keeper
+    from steadyci.triage.issues.keeper import IssueKeeper
 
     _, clock, report = runtime
     now = clock.now()
@@ -74,15 +78,13 @@ def _from_github(
     reader = Reader(api, stored.history, ReadSettings(rules, settings.summary_jobs, report.redact))
     explainer = Explainer(reader)
     survey = Survey(explainer, settings.workflows, report)
-    issues = keeper.IssueKeeper(explainer, settings.identity, report) if settings.open_issue else None
+    issues = IssueKeeper(explainer, settings.identity, report) if settings.open_issue else None
     commenter = comments.Commenter(api, survey, issues, settings.identity, report)
     held_back = 0
     if settings.comment:
         held_back = comments.FOR_A_RUNS_COMMENT if settings.run_id else comments.FOR_A_COMMENT
-    if issues and not settings.pull_request:
-        held_back = max(held_back, keeper.share_of(settings.budget))
     try:
-        with budget.holding(held_back):
+        with budget.holding(held_back), budget.using_at_most(_BEFORE_ISSUES if issues else 1):
             if settings.pull_request:
                 pull = survey.pull(settings.pull_request)
                 found = survey.of_pull(pull)

@@ -84,7 +84,7 @@ SCENARIOS = {
         "h100",
         [workload("Deployment", replicas=6, pods={"nodeSelector": {"kubernetes.io/os": "linux"}})],
         "failed",
-        ["no pod asks for one or selects such a node"],
+        ["no pod is on an accelerated node by its own request"],
     ),
     "gpu-node-by-selector": ("h100", [pod(nodeSelector={"nvidia.com/gpu.present": "true"})], "ok", []),
     "gpu-node-by-daemonset": ("h100", [workload("DaemonSet")], "ok", ["6 pods bound"]),
@@ -93,7 +93,7 @@ SCENARIOS = {
         "h100",
         [workload("Deployment", replicas=6, pods={"affinity": affinity("kubernetes.io/os", "linux")})],
         "failed",
-        ["no pod asks for one"],
+        ["by its own request"],
     ),
     "resource-claim": (
         "h100",
@@ -320,6 +320,7 @@ def test_no_deploy_sees_what_the_last_one_left_and_a_command_that_fails_is_a_fai
         assert "node/gpu-3" in seen and not [
             word for word in ("litter", "team", "edited", "pod/") if word in seen
         ]
+    assert result.log.count("Starting a new control plane") == 1
     assert (
         result.log.count("Starting a new control plane, since the last deploy changed Namespace default.")
         == 1

@@ -1,5 +1,7 @@
 """A user's rules file."""
 
+from pathlib import Path
+
 import pytest
 
 from steadyci.core.errors import Failed

@@ -28,7 +28,7 @@ def test_a_failure_that_the_base_has_too_says_since_when_and_whether_it_is_mende
     assert "broken since 0000002 (" in found["why"] and found["why"].endswith("is not fixed yet.")
     project.push("test_b")
     why = project.explain(run_id)["why"]
-    assert "mended as of 0000005" in why and "update your branch, because a re-run" in why
+    assert "fixed as of 0000005" in why and "update your branch, because a re-run" in why
 
 
 def test_the_base_is_the_commit_that_was_tested(project):

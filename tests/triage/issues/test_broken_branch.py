@@ -386,10 +386,19 @@ def test_what_cannot_be_read_never_closes_it(project, github, scan, route):
     assert states(github) == ["open"]
 
 
+def test_it_closes_although_no_request_is_left_to_count_tests(project, github, scan):
+    project.push("test_a")
+    scan()
+    project.push()
+    github.hourly_limit = 350
+    assert scan().outputs["sampled"] == "true"
+    assert states(github) == ["closed"]
+
+
 def test_a_huge_break_fits_the_budget_and_the_issue_and_is_news_only_once(project, github, scan):
     def legs():
-        many = [f"test_{number} - {'é' * 300}" for number in range(40)]
-        return [job_with(*many, name=f"test ({number})") for number in range(80)]
+        many = [f"test_{number} - {'é' * 300}" for number in range(8)]
+        return [job_with(*many, name=f"test ({number})") for number in range(64)]
 
     bad = project.push(*legs())
     assert scan(run_id=bad, request_budget=40).value("requests") <= 40

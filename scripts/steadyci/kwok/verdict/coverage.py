@@ -93,7 +93,9 @@ def _lack_of_gpu_pod(workloads: Sequence[Workload], setup: CaseSetup) -> str:
     daemons = [pod_set for pod_set in sets if pod_set.is_daemon]
     on_gpus = sorted(str(daemon) for daemon in daemons if accelerated & set(map(node_of, daemon.pods)))
     if not on_gpus:
-        return f"The case is for an accelerator, but no pod asks for one or selects such a node. {fix}"
+        return (
+            f"The case is for an accelerator, but no pod is on an accelerated node by its own request. {fix}"
+        )
     others = sorted(str(workload) for workload in workloads if _may_make_other_pods(workload))
     if not others:
         return ""

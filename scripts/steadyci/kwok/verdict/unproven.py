@@ -90,7 +90,7 @@ def partly_read_resources(workloads: Sequence[Workload], setup: CaseSetup) -> It
         if workload.maker is Maker.STAND_INS:
             extent = "only partly" if workload.sets else "not"
             for why in workload.unjudged:
-                yield Finding.doubt(workload.reference, f"{workload} was {extent} judged. {why}.")
+                yield Finding.doubt(workload.reference, f"{workload} was {extent} checked. {why}.")
 
 
 def idle_operators(workloads: Sequence[Workload], setup: CaseSetup) -> Iterator[Finding]:

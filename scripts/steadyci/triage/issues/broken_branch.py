@@ -1,6 +1,5 @@
 """Keeps the issue of each workflow that is broken on the default branch."""
 
-import functools
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from steadyci.github.pulls import Pull, tests_head_of
 from steadyci.triage.classify.failed_job import FailedJob
 from steadyci.triage.history.explainer import Explainer
 from steadyci.triage.history.records import RunRecord
+from steadyci.triage.history.survey_result import SurveyResult
 from steadyci.triage.issues import breakage
 from steadyci.triage.issues.breakage import Breakage, BrokenJob, Failing, JobKey
 from steadyci.triage.issues.failed_jobs import Assessed, FailedJobs
@@ -27,17 +27,17 @@ _TO_WRITE, _TO_READ_AGAIN = 4, 4
 
 
 class BrokenBranch:
-    """`gaps` has a sentence for each thing that was not read."""
-
     def __init__(self, explainer: Explainer, identity: str, report: Report) -> None:
         self._explainer = explainer
         self._api = explainer.reader.api
         self._report = report
         self.tracker = Tracker(self._api, FORMAT, identity, report)
-        self.gaps: list[str] = []
 
-    def keep_issue(self, workflow: str, listed: Sequence[Run]) -> None:
-        """`listed` were read a moment ago, and GitHub's search may not have caught up with them."""
+    def keep_issue(self, workflow: str, listed: Sequence[Run], found: SurveyResult) -> None:
+        """What was not read is noted in `found`.
+
+        `listed` were read a moment ago, and GitHub's search may not have caught up with them.
+        """
         branches = self._explainer.branches
         branches.read_pulls()
         results = BranchResults(self._explainer.reader, branches.newest_on_default(workflow, listed))
@@ -45,7 +45,8 @@ class BrokenBranch:
         try:
             self.tracker.keep(workflow, scan.decide)
         finally:
-            self.gaps += scan.gaps
+            found.gaps += scan.gaps
+            found.sampled |= scan.stopped is not None
 
     def with_link(self, job: FailedJob) -> FailedJob:
         """Return a pull request's job with a link to the issue of what it inherits."""
@@ -76,13 +77,13 @@ class _WorkflowScan:
         self._text = IssueText(self._reader.api.web, explainer.branches.trusted()[0])
         self._found_onsets: dict[int, breakage.Onset] = {}
         self._kept_back = _TO_WRITE + _TO_READ_AGAIN
-        self._stopped: Unavailable | None = None
+        self.stopped: Unavailable | None = None
 
     @property
     def gaps(self) -> list[str]:
         found = list(dict.fromkeys(self._skipping.comparer.gaps))
-        if self._stopped:
-            found.append(f"Not every job of {self._workflow} was looked at for its issue. {self._stopped}")
+        if self.stopped:
+            found.append(f"Not every job of {self._workflow} was looked at for its issue. {self.stopped}")
         return found
 
     def decide(self, known: Breakage | None) -> Wanted[Breakage] | None:
@@ -94,16 +95,17 @@ class _WorkflowScan:
         self._kept_back = _TO_WRITE
         state = breakage.cut_to_size(self._workflow, [assessed.job for assessed in found], self._found_onsets)
         if not state.jobs:
-            if not known or self._stopped:
-                return None
-            over = replace(known, is_over=True)
-            return Wanted(over, "", self._text.body(over, ()))
+            return self._fixed(known) if known else None
         wanted = Wanted(state, self._text.title(state), self._text.body(state, self._inheriting(state)))
         if new := list(_new_failures(old, state)):
             wanted.news = self._text.news(state, new)
             named = [(job.key, [(one.mark, one.since) for one in failures]) for job, failures in new]
             wanted.news_id = breakage.mark_of(repr(named))
         return wanted
+
+    def _fixed(self, known: Breakage) -> Wanted[Breakage]:
+        over = replace(known, is_over=True)
+        return Wanted(over, self._text.title(over), self._text.body(over, ()))
 
     def _assess_all(self, known: Sequence[BrokenJob]) -> list[Assessed]:
         """A job that could not be looked at stays as the issue has it."""
@@ -130,7 +132,7 @@ class _WorkflowScan:
                 if not self._is_closed_fall(fall.job):
                     put(fall.job.key, fall.job.event, fall)
         except Unavailable as error:
-            self._stopped = error
+            self.stopped = error
         return list(found.values())
 
     def _new_failed_job(self, key: JobKey) -> Assessed | None:
@@ -145,7 +147,10 @@ class _WorkflowScan:
             if (job.key, job.event) == (key, "") and (not state.is_over or job.run >= newest.run.id)
         ]
         standing = [job for job in closed if not self._failed.has_passed_since(job)]
-        is_closed = functools.partial(_is_in_any, standing)
+
+        def is_closed(mark: str) -> bool:
+            return any(job.has(mark) for job in standing)
+
         if all(map(is_closed, newest.marks)):
             return None
         assessed = self._failed.assess(key, None)
@@ -172,10 +177,6 @@ class _WorkflowScan:
                 newest[pull.number, record.workflow] = record
         numbers = {number for (number, _), record in newest.items() if _has_any(record, marks)}
         return [history.pulls[number] for number in sorted(numbers)]
-
-
-def _is_in_any(jobs: Sequence[BrokenJob], mark: str) -> bool:
-    return any(job.has(mark) for job in jobs)
 
 
 def _has_any(record: RunRecord, marks: Set[tuple[str, str]]) -> bool:

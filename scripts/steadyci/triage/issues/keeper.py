@@ -14,11 +14,6 @@ from steadyci.triage.issues.broken_branch import BrokenBranch
 from steadyci.triage.issues.refused_runners import RefusedRunners
 
 
-def share_of(budget: int) -> int:
-    """Return how many requests are kept back for the issues, so that a long survey cannot use them up."""
-    return budget // 2
-
-
 class IssueKeeper:
     def __init__(self, explainer: Explainer, identity: str, report: Report) -> None:
         self._explainer = explainer
@@ -58,8 +53,7 @@ class IssueKeeper:
     def _keep_workflows(self, workflows: Sequence[str], listed: Sequence[Run], found: SurveyResult) -> None:
         for workflow in workflows:
             with self._noting_gaps(f"The issue of {workflow}", found):
-                self._branch.keep_issue(workflow, listed)
-        found.gaps += self._branch.gaps
+                self._branch.keep_issue(workflow, listed, found)
         ours = [tracked for tracked in self._branch.tracker.open() if tracked.state.subject in workflows]
         if ours:
             self._report.output(issue=max(tracked.issue.number for tracked in ours))

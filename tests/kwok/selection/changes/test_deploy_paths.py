@@ -74,7 +74,7 @@ def test_what_a_change_reaches(classify, changed, inputs, expected):
 def test_the_summary_says_why_and_lists_what_reached_no_recipe(classify):
     changed = "chart/values.yaml\nrecipes/overlays/eks.yaml"
     bare, told = classify(changed), classify(changed, deploy_paths="chart")
-    assert "reached no recipe\n\nchart/values.yaml. If one of them is deployed" in bare.summary
+    assert "reached no recipe\n\nchart/values.yaml. If one is deployed" in bare.summary
     assert "chart/values.yaml is deployed" in told.summary and "reached no recipe" not in told.summary
 
 
