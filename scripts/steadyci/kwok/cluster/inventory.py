@@ -132,6 +132,11 @@ class Inventory:
         namespaces: dict[str, Entry] = {}
         unwanted = self._to_delete(entries, namespaces)
         names = [entry.item["metadata"]["name"] for entry in namespaces.values()]
+        # Once its namespace is gone, the API server would not let us take an object's finalizers off.
+        held = [entry for entry in unwanted if entry.item["metadata"].get("finalizers")]
+        self.delete(
+            entry for entry in held if entry.resource.namespaced and entry.resource in self._older_kinds
+        )
         if self._etcd_socket and etcd.delete_namespaces(self._etcd_socket, names):
             unwanted = [entry for entry in unwanted if uid(entry.item) not in namespaces]
             namespaces.clear()
