@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from steadyci.triage.logs import counts
 from steadyci.triage.logs.counts import CountReader, Counts
 from tests.support import needs
 from tests.support.suites import write_pytest_suite
@@ -178,6 +179,15 @@ def test_other_programs_count_no_tests(line):
     assert read(line)[0] is None
 
 
+def test_a_huge_output_is_counted_at_its_start_and_its_end_and_for_most_runners_in_between():
+    def filler(size):
+        return (b"x" * 1023 + b"\n") * (size // 1024 + 100)
+
+    by_unittest = b"Ran 1 test in 0.1s\n"
+    middle = filler(counts.WHOLE_START) + b"10 passed, 7 skipped in 0.10s\n" + filler(counts.WHOLE_END)
+    assert read(by_unittest + middle + by_unittest, piece=65536)[0] == Counts(12, 0, 7)
+
+
 def test_no_output_breaks_the_reader_or_gives_a_negative_count():
     chance = random.Random(1)
     lines = [
@@ -195,5 +205,5 @@ def test_no_output_breaks_the_reader_or_gives_a_negative_count():
     ]
     for _ in range(200):
         output = b"\n".join(chance.choices(lines, k=6))
-        counts = read(output, piece=chance.randint(50, 9000))[0] or Counts()
-        assert min(counts.passed, counts.failed, counts.skipped) >= 0
+        found = read(output, piece=chance.randint(50, 9000))[0] or Counts()
+        assert min(found.passed, found.failed, found.skipped) >= 0

@@ -19,8 +19,8 @@ from steadyci.kwok.pools.clouds import Admission
 START_LIMIT = 120
 POLL = 0.05
 _PORT_TRIES = 3
-# The API server makes much garbage. Collecting it less often saves a third of its time, for some memory.
-_GO_SETTINGS = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
+# The API server makes much garbage, and is quicker if it collects that half as often.
+_GO_SETTINGS = {"kube-apiserver": {"GOGC": "200"}}
 _SETS_VERSION = (1, 29)  # An older API server takes no value for --version.
 _NEVER_ROTATED = 1_000_000  # In megabytes.
 # etcd has no password, so it listens on sockets in our folder. It wants them named like a host and port.
@@ -170,7 +170,8 @@ class ControlPlane:
     def _launch(self, name: str, *flags: str) -> None:
         log = os.path.join(self._folder, f"{name}.log")
         # They get none of the caller's variables, because etcd reads ETCD_* as flags.
-        started = processes.running([self._programs[name], *flags], _GO_SETTINGS, log, self._folder)
+        env = _GO_SETTINGS.get(name, {})
+        started = processes.running([self._programs[name], *flags], env, log, self._folder)
         self._processes[name] = self._stack.enter_context(started)
 
     def _await_api_server(self) -> None:

@@ -1,15 +1,19 @@
 """Counts the tests that passed, failed and were skipped, from the summaries in a stream of output."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from steadyci.core.files import MEGABYTE
 from steadyci.triage.logs import summaries
 from steadyci.triage.logs.lines import Line, read_output
 from steadyci.triage.logs.summaries import PYTEST, UNITTEST, Summary
 
 _LONGEST_LINE = 4096
+# Looking for every cue takes a second for each 100 MB. So between the start and the end of a longer output,
+# only the pieces that hold one of the two commonest words are read.
+WHOLE_START, WHOLE_END = 32 * MEGABYTE, 4 * MEGABYTE
 _MOST_REASONS = 100
 _LINES_ABOVE = 2  # unittest prints its dots this far above its summary.
 _NUMBER_FIRST = r"(\d{1,9}) (?:tests? (?=failed))?([a-z]+)"
@@ -38,6 +42,9 @@ class CountReader:
     def __init__(self) -> None:
         self._read = b""  # The last lines that have been read.
         self._unfinished = b""
+        self._size = 0
+        self._end: deque[bytes] = deque()  # Pieces of whole lines that may turn out to be the output's end.
+        self._end_size = 0
         self._summaries: list[Counts] = []
         self._runners: set[str] = set()
         self._rank = ""
@@ -52,19 +59,39 @@ class CountReader:
         if not end:
             self._unfinished = (self._unfinished + data)[-_LONGEST_LINE:]
             return
-        block = b"".join([self._read, self._unfinished, memoryview(data)[:end]])
-        for start in sorted(set(_cued_lines(block, len(self._read)))):
-            self._read_line(block, start)
-        self._read = block[-_LONGEST_LINE:]
+        lines = self._unfinished + memoryview(data)[:end]
         self._unfinished = data[end:][-_LONGEST_LINE:]
+        self._size += len(lines)
+        if self._size <= WHOLE_START:
+            self._read_lines(lines)
+        else:
+            self._keep_as_end(lines)
 
     def finish(self) -> Counts | None:
         """Return None if no test runner counted anything."""
         self.feed(b"\n")
+        while self._end:
+            self._read_lines(self._end.popleft())
+        self._end_size = 0
         found = list(self._summaries)
         if marks := self._pytest_progress:
             found.append(Counts(marks["."] + marks["X"], marks["F"] + marks["E"], marks["s"]))
         return sum(found, Counts()) if found else None
+
+    def _keep_as_end(self, lines: bytes) -> None:
+        self._end.append(lines)
+        self._end_size += len(lines)
+        while self._end_size - len(self._end[0]) >= WHOLE_END:
+            middle = self._end.popleft()
+            self._end_size -= len(middle)
+            if b"passed" in middle or b"skipped" in middle:
+                self._read_lines(middle)
+
+    def _read_lines(self, lines: bytes) -> None:
+        block = self._read + lines
+        for start in sorted(set(_cued_lines(block, len(self._read)))):
+            self._read_line(block, start)
+        self._read = block[-_LONGEST_LINE:]
 
     def _read_line(self, block: bytes, start: int) -> None:
         end = block.index(b"\n", start) + 1
