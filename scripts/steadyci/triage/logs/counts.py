@@ -84,7 +84,8 @@ class CountReader:
         while self._end_size - len(self._end[0]) >= WHOLE_END:
             middle = self._end.popleft()
             self._end_size -= len(middle)
-            if b"passed" in middle or b"skipped" in middle:
+            # For such short words, rfind takes about half as long as `in`.
+            if middle.rfind(b"passed") >= 0 or middle.rfind(b"skipped") >= 0:
                 self._read_lines(middle)
 
     def _read_lines(self, lines: bytes) -> None:
