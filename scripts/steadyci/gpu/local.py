@@ -60,7 +60,7 @@ def check(expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: 
 def _wait_until_settled(
     expected: health.ExpectedGpus, wait: float, runtime: Runtime, wanted: RoomSettings
 ) -> tuple[_Look, health.GpuHealth]:
-    """Look until the GPUs are fit, waiting cannot mend their fault, or the time is up."""
+    """Look until the GPUs are fit, waiting cannot fix their fault, or the time is up."""
     env, clock, report = runtime
     deadline = Deadline(clock, wait)
     full_deadline = Deadline(clock, wanted.full_wait)

@@ -109,7 +109,7 @@ def test_one_run(explain, github):
     ]
     assert (
         result.reason
-        == "Outages caused 3 of 7 failed jobs (43%) and cost 3 runner minutes. Real failures: 2. Unread: 2."
+        == "Outages caused 3 of 7 failed jobs (43%) and cost 3 runner minutes. Other failures: 2. Unread: 2."
     )
     assert github.writes() == []
 

@@ -23,7 +23,7 @@ def keep(file: LeaseFile, price_per_hour: float | None, runtime: Runtime) -> boo
     if name.run:
         until = f"for {format_duration(name.keep)} after this run ends, and at most until {latest}"
     else:
-        until = f"until {latest}"
+        until = f"until {latest} (its max-age, because it belongs to no workflow run)"
     cost = _cost(name, price_per_hour, clock.now())
     message = (
         f"Kept {name} {until}; the next sweep then deletes it. {cost} "

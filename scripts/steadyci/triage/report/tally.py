@@ -52,7 +52,7 @@ def headline(jobs: Sequence[FailedJob]) -> str:
         f"Outages caused {len(outages)} of {plural(len(jobs), 'failed job')} ({len(outages) / len(jobs):.0%})"
     )
     text += f" and cost {plural(minutes(outages), 'runner minute')}." if minutes(outages) else "."
-    text += f" Real failures: {len(changes)}"
+    text += f" Other failures: {len(changes)}"
     passed = sum(job.passed_on_rerun for job in changes)
     text += f", of which {passed} passed on a re-run of the same commit." if passed else "."
     return _not_the_authors(jobs) + text + (f" Unread: {len(unread)}." if unread else "")
