@@ -104,9 +104,9 @@ def test_a_pod_that_a_controller_makes_too_late_does_not_hold_up_the_next_case(j
         (late,) = cluster.api.items(PODS)
         is_clear = clear(cluster)
         again = {"metadata": {**identity(late), "finalizers": ["example.com/slow"]}, "spec": late["spec"]}
-        cluster.api.call(
-            "POST", PODS.path("default"), body=again, params={"fieldManager": CONTROLLER_MANAGER}
-        )
+        manager = {"fieldManager": CONTROLLER_MANAGER}
+        # On a busy machine the real controller may have made that late pod already.
+        cluster.api.call("POST", PODS.path("default"), body=again, params=manager, allow=(409,))
         cluster.api.patch(f"{PODS.path_of(late)}/status", {"status": late["status"]})
         return is_clear
 
