@@ -180,6 +180,14 @@ def test_a_flake_is_known_behind_many_others(project, github, scan):
     assert states(github) == []
 
 
+def test_a_flake_is_known_behind_pages_of_passing_runs(project, github, scan):
+    project.rerun(project.push("test_flaky"))
+    for _ in range(210):
+        project.push()
+    scan(run_id=project.push("test_flaky"))
+    assert states(github) == []
+
+
 def test_a_known_flake_that_fails_every_time_is_a_break(project, github, scan):
     project.rerun(project.push("test_flaky"))
     for _ in range(4):

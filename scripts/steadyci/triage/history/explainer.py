@@ -75,6 +75,7 @@ class Explainer:
             return set()
         others = sorted((other for other in on_branch if other.id != run.id), key=lambda other: other.id)
         # A needless issue costs a person's time, so this search goes further than that for an origin.
+        self.branches.reach_back(run.workflow, run.branch, run.created - trust.LATELY)
         affordable = self.reader.api.budget.spare / _REQUESTS_FOR_A_FLAKE
         flakes = Flakes(self.reader, self.branches, int(max(MOST_NEW_RUNS, min(_MOST_FLAKES, affordable))))
         return set(flakes.find(run, job, log.failures, others))

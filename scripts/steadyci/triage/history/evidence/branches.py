@@ -15,6 +15,7 @@ from steadyci.triage.history.evidence.trust import Trust
 from steadyci.triage.history.reader import Reader
 from steadyci.triage.history.records import RunRecord
 
+_MOST_BRANCH_PAGES = 5
 _BRANCHES_LAST = 86400
 _MARK = 12  # This many characters mark a commit.
 
@@ -133,6 +134,15 @@ class Branches:
         self.remember(sorted([*listed, *known], key=lambda run: (run.attempt, run.updated)))
         runs = (run for run in self._runs.values() if (run.workflow, run.branch) == (workflow, default))
         return [run for run in runs if self.trust.is_on_branch(run)]
+
+    def reach_back(self, workflow: str, branch: str, since: float) -> None:
+        """List a busy branch's runs as far back as this time. One page may hold only a few days."""
+        oldest = self._reader.api.clock.now()
+        for _ in range(_MOST_BRANCH_PAGES):
+            runs = self.on_branch(workflow, branch, oldest)
+            if not runs or runs[0].created <= since:
+                return
+            oldest = runs[0].created
 
     def of_workflow(self, workflow: str) -> list[Run]:
         """Return the workflow's newest runs on every branch, and those of it that are known already."""
