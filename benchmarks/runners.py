@@ -3,8 +3,6 @@
 All against GitHub's stand-in, on a simulated clock: the times hold no network delay and none of the pauses.
 """
 
-import contextlib
-import os
 import sys
 import tempfile
 import time
@@ -79,10 +77,7 @@ def billed_for_issues():
     for explain in (False, True):
         minutes = []
         for open_issue in (False, True):
-            # The history is written to the working folder, and each day must start with none.
-            with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-                stack.callback(os.chdir, os.getcwd())
-                os.chdir(folder)
+            with tempfile.TemporaryDirectory() as folder:
                 inputs = {"explain": explain, "open-issue": open_issue}
                 minutes.append(fleet_days.healthy_day(folder, "rescue.yml", 50, **inputs))
         print(

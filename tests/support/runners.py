@@ -1,6 +1,7 @@
 """A repository with two GPU fleets and the watch workflow."""
 
 import contextlib
+import os
 from pathlib import Path
 
 import pytest
@@ -86,11 +87,16 @@ def repo(job, github):
 
 @contextlib.contextmanager
 def simulated_repo(folder, start=MIDNIGHT):
-    """A `Repo` outside pytest. `folder` must be new or empty."""
+    """A `Repo` outside pytest. `folder` must be new or empty.
+
+    It becomes the working folder, because the history is written there.
+    """
     Path(folder).mkdir(parents=True, exist_ok=True)
     clock = FakeClock(Path(folder, "clock"), start)
     job = Job(folder, clock)
-    with Remote(GitHub, clock) as github:
+    with Remote(GitHub, clock) as github, contextlib.ExitStack() as stack:
+        stack.callback(os.chdir, os.getcwd())
+        os.chdir(folder)
         job.env.update(github_env(github))
         yield Repo(job, github)
 
