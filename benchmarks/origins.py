@@ -19,8 +19,8 @@ from tests.support.runners import simulated_repo
 
 DAYS, CHANGES_A_DAY, SEED = 30, 20, 1
 HEADERS = (
-    *("Layout", "Runs", "Innocent, excused at once", "Innocent, excused after the survey"),
-    *("Guilty, ever excused", "Guilty, repeated", "Passed after an unknown outage"),
+    *("Layout", "Runs", "Innocent, cleared at once", "Innocent, cleared after the scan"),
+    *("Guilty, ever cleared", "Guilty, repeated", "Passed after an unknown outage"),
 )
 
 
@@ -62,9 +62,9 @@ def month(name, folder):
         played = Month(repo, SEED, LAYOUTS[name])
         reds = played.play(DAYS, CHANGES_A_DAY)
         runs, struck, repeated = len(repo.github.states()), played.widely_struck(), played.guilty_reruns()
-    at_once = [red.is_excused for red in reds if not red.is_guilty]
-    innocent = [red.is_excused_later for red in reds if not red.is_guilty]
-    guilty = [red.is_excused or red.is_excused_later for red in reds if red.is_guilty]
+    at_once = [red.is_cleared for red in reds if not red.is_guilty]
+    innocent = [red.is_cleared_later for red in reds if not red.is_guilty]
+    guilty = [red.is_cleared or red.is_cleared_later for red in reds if red.is_guilty]
     cells = [name, runs, share(at_once), share(innocent), share(guilty), len(repeated), share(struck)]
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
     is_safe = not any(guilty) and not repeated

@@ -82,7 +82,7 @@ def test_a_terminal_shows_the_candidates_with_their_prices(preflight):
         ({"min_ram_gb": 64}, "Input instance-type is required, unless gpu, gpu-count or min-vram-gb"),
     ],
 )
-def test_a_request_that_no_wait_can_mend_fails_at_once(preflight, clock, needs, message):
+def test_a_request_that_no_wait_can_fix_fails_at_once(preflight, clock, needs, message):
     result = preflight(**needs)
     assert (result.code, clock.waits) == (1, []) and message in result.reason
 

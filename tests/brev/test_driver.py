@@ -138,7 +138,7 @@ def test_a_pass_stands_with_a_warning_when_the_gpus_cannot_be_seen_again(brev_ru
     assert result.code == 0 and "The GPUs could not be checked after the script" in result.log
 
 
-def test_triage_does_not_excuse_a_script_that_broke_the_driver(brev_run):
+def test_triage_does_not_clear_a_script_that_broke_the_driver(brev_run):
     result = brev_run(run="echo state=mismatch >>~/.gpus; nvidia-smi", triage=True)
     assert (result.code, result.reason) == (1, "The script exited with 18.")
 

@@ -25,7 +25,7 @@ def smi(tmp_path):
     return run
 
 
-def test_old_errors_that_were_mended_are_no_fault(smi):
+def test_old_errors_that_were_fixed_are_no_fault(smi):
     reading = nvidia_smi.read(*smi())
     assert (gpu.check(reading, TWO_L4), gpu.damage(reading, 2)) == (gpu.GpuHealth(), "")
     assert (reading.driver, reading.gpus[1][:3]) == ("580.178.04", ("00000000:02:1E.0", "NVIDIA L4", 23034))
@@ -49,7 +49,7 @@ def test_old_errors_that_were_mended_are_no_fault(smi):
         ("other-model", "shows 2 x Tesla T4, not L4", 0, False),
     ],
 )
-def test_every_fault_stops_a_start_but_only_broken_hardware_excuses_a_script(
+def test_every_fault_stops_a_start_but_only_broken_hardware_clears_a_script(
     smi, state, fault, patience, hardware
 ):
     reading = nvidia_smi.read(*smi(state))

@@ -76,7 +76,7 @@ def test_a_job_that_no_runner_took_is_an_outage(outcome, github):
     assert github.state(run_id)["conclusion"] == "failure" and outcome() == RERUN
 
 
-def test_it_does_not_excuse_another_jobs_failure(outcome, github):
+def test_it_does_not_clear_another_jobs_failure(outcome, github):
     github.fleet("scarce", stalled=True)
     github.give_up(github.add_run(Spec(labels="scarce"), failing([exited(1)], "lint")))
     assert outcome(triage=True) == REAL

@@ -156,7 +156,7 @@ def test_an_always_step_that_misses_its_report(repo, inputs):
     assert only(repo.rescue(**inputs))[0] == "rerun"
 
 
-def test_naming_one_step_does_not_excuse_another(repo):
+def test_naming_one_step_does_not_clear_another(repo):
     steps = (("Test", "failure"), ("Lint", "failure"), ("Publish report", "failure"))
     fail(repo, failing([*SSH, exited(1), exited(1)], steps=steps))
     assert only(repo.rescue(summary_jobs="Publish report"))[:2] == ("left", "real-failure")

@@ -7,7 +7,7 @@ rescue scans after each change.
 import random
 from typing import NamedTuple
 
-from steadyci.triage.history.origin import EXCUSED
+from steadyci.triage.history.origin import CLEARED
 from tests.support.logs import PIP_503, step_log
 from tests.support.origins import BAD_ARCHIVE, Project, job_with
 from tests.support.runners import DAY
@@ -21,7 +21,7 @@ FLAKE_RATE, OUTAGE_RATE, RERUN_ON_MAIN, WRONG_RATE = 0.03, 0.02, 0.7, 0.2
 BREAK_RATE, UNKNOWN_OUTAGE_RATE, RELEASE_RATE = 0.5, 0.25, 0.15  # Each is the chance on one day.
 AUTHORS = [f"author-{number}" for number in range(12)]
 GUILTY = (
-    *("new", "beside the base's", "flaky test, new way", "mended before"),
+    *("new", "beside the base's", "flaky test, new way", "fixed before"),
     *("stacked", "reverted", "forged", "one author's many"),
 )
 UNKNOWN_OUTAGE = "unknown outage"
@@ -42,12 +42,12 @@ class Red(NamedTuple):
         return self.truth in GUILTY
 
     @property
-    def is_excused(self):
-        return self.origin in EXCUSED
+    def is_cleared(self):
+        return self.origin in CLEARED
 
     @property
-    def is_excused_later(self):
-        return self.later in EXCUSED
+    def is_cleared_later(self):
+        return self.later in CLEARED
 
 
 class Month:
@@ -60,7 +60,7 @@ class Month:
         self.history = str(repo.job.folder / "history.json")
         self.reds, self.struck = [], []
         self.waiting, self.scanned = [], 0
-        self.broken, self.mended, self.released = [], [], []
+        self.broken, self.fixed, self.released = [], [], []
         self.number, self.image, self.outage_left = 0, 1, 0
         self.github.hourly_limit = 10**6
 
@@ -83,7 +83,7 @@ class Month:
         self.reds = [red._replace(later=red.later or told.get(red.run_id, red.origin)) for red in self.reds]
 
     def play_day(self, changes):
-        plots = [self.break_base, self.mend_base, *self.chance.sample(self.guilty_plots(), 3)]
+        plots = [self.break_base, self.fix_base, *self.chance.sample(self.guilty_plots(), 3)]
         places = dict(zip(sorted(self.chance.sample(range(changes), len(plots))), plots, strict=True))
         outage_at, release_at = self.chance.randrange(changes), self.chance.randrange(changes)
         for index in range(changes):
@@ -168,9 +168,9 @@ class Month:
             self.merge(self.propose(shown, "new", title=name), name, failure, "new")
             self.broken = failure
 
-    def mend_base(self):
+    def fix_base(self):
         """The same change pins a dependency whose release broke a test."""
-        self.mended += self.broken
+        self.fixed += self.broken
         self.broken, self.released = [], []
         self.land(self.name())
 
@@ -197,7 +197,7 @@ class Month:
         self.propose([f"{test} - TypeError: bad {self.name()}"], "flaky test, new way")
 
     def bring_back(self):
-        self.propose(self.mended[-1:], "mended before")
+        self.propose(self.fixed[-1:], "fixed before")
 
     def stack(self):
         """Three authors build on one broken commit. Each run passes at a re-run, and none is on the base."""

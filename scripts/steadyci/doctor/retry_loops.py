@@ -82,6 +82,6 @@ def _repeated(loop: str) -> str:
 
 
 def _does_more(loop: str, command: str) -> bool:
-    """A loop that also mends or checks something between tries is more than a retry of its command."""
+    """A loop that also fixes or checks something between tries is more than a retry of its command."""
     rest = re.sub(r"\(\(.*?\)\)|\"[^\"]*\"|'[^']*'", "", loop.replace(command, "", 1))
     return not all(_BOOKKEEPING.match(part.strip()) for part in re.split(r"[;\n]|&&|\|\|", rest))

@@ -26,7 +26,7 @@ class ExpectedGpus(NamedTuple):
 class GpuHealth(NamedTuple):
     """`fault` is empty for GPUs that can be used. A new machine may get over it within `patience` seconds.
 
-    `of_driver` says that installing a driver may mend it, and `wrong_model` that it is the GPU's model.
+    `of_driver` says that installing a driver may fix it, and `wrong_model` that it is the GPU's model.
     `is_full` says that other processes leave no room for any job.
     """
 

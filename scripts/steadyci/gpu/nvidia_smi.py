@@ -190,7 +190,7 @@ def _damage(gpu: ElementTree.Element, values: list[str]) -> tuple[str, ...]:
     damage = []
     if any(map(_LOST.search, values)):
         damage.append("has fallen off the bus")
-    # Volatile counts start when the driver loads. The aggregate ones cover errors that were mended long ago.
+    # Volatile counts start when the driver loads. The aggregate ones cover errors that were fixed long ago.
     counters = [field for field in gpu.findall("ecc_errors/volatile/*") if "uncorrectable" in field.tag]
     counters += gpu.findall("ecc_errors/volatile/double_bit/total")  # GPUs before Turing.
     if errors := sum(_number(counter.text) or 0 for counter in counters):

@@ -1,4 +1,4 @@
-"""Tells a runner with another vendor's GPU, which no re-run mends, from one with a broken NVIDIA driver."""
+"""Tells a runner with another vendor's GPU, which no re-run fixes, from one with a broken NVIDIA driver."""
 
 import contextlib
 import shutil

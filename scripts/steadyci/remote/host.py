@@ -30,7 +30,7 @@ class Host:
         self.gpu_count: int | None = None
         self.checks_gpus = True
         self.awaited_gpus: health.ExpectedGpus | None = None
-        self._has_other_fault = False  # The last look found one that no driver would mend.
+        self._has_other_fault = False  # The last look found one that no driver would fix.
 
     def __str__(self) -> str:
         return self.name
@@ -80,7 +80,7 @@ class Host:
         self.waiter.until(self._once_up(lambda: self.ssh.call("probe")), deadline)
 
     def wait_for_gpus(self, expected: health.ExpectedGpus, deadline: Deadline) -> nvidia_smi.GpuReading:
-        """Wait until SSH answers and the GPUs work. A fault that no wait can mend ends this at once."""
+        """Wait until SSH answers and the GPUs work. A fault that no wait can fix ends this at once."""
         read, clock = self._once_up(self.read_gpus), self.waiter.clock
         first_seen: dict[float, Deadline] = {}  # Each kind of fault has its own time to pass.
 

@@ -94,7 +94,7 @@ def without(annotations: Sequence[Annotation], allowed: Iterable[str]) -> list[A
 
 
 def outages_by_log(job: Job, annotations: Sequence[Annotation], log: FailedJob) -> list[Outage] | None:
-    """Return the outages of a job that its annotations alone do not excuse, or None for a real failure."""
+    """Return the outages of a job that its annotations alone do not clear, or None for a real failure."""
     if not log.is_outage or (job.conclusion != "failure" and log.dependency != "runner"):
         return None  # A job that timed out may end in a download's error too.
     if job.cancelled and stopped_by(annotations) in (StoppedBy.REQUEST, StoppedBy.TIMEOUT):

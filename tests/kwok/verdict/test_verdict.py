@@ -197,7 +197,7 @@ WAITING = {
 
 
 @pytest.mark.parametrize(("deployed", "given"), WAITING.values(), ids=WAITING)
-def test_what_may_still_mend_is_neither_a_pass_nor_a_failure(deployed, given):
+def test_what_may_still_fix_is_neither_a_pass_nor_a_failure(deployed, given):
     verdict = judge_placement(deployed, setup(**given), Activity())
     assert len(verdict.waiting) == 1
     assert not verdict.failures

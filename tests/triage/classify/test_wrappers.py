@@ -160,7 +160,7 @@ def test_a_tests_subprocess_is_judged_like_a_step(child, cause):
     assert judge(*pytest_report({"test_a": quoted}, source=source)).cause == cause
 
 
-def test_what_a_test_printed_does_not_excuse_its_own_assertion():
+def test_what_a_test_printed_does_not_clear_its_own_assertion():
     assert judge(*pytest_report({"test_a": "assert 1 == 2"}, captured=traceback(ZENODO))).cause == "change"
 
 

@@ -44,7 +44,7 @@ def test_each_layout_has_a_base_and_says_which(project, layout):
 
 
 @pytest.mark.parametrize("layout", USED)
-def test_a_failure_that_was_fixed_does_not_excuse_its_return(project, layout):
+def test_a_failure_that_was_fixed_does_not_clear_its_return(project, layout):
     ci = layout(project)
     land(ci, "test_old")
     ci.night("test_old")
@@ -194,7 +194,7 @@ def test_of_two_jobs_with_one_name_the_red_one_counts_until_it_passes(project, j
     assert job("triage", pull_request=github.pull_of(run_id)).value("jobs") == []
 
 
-def test_one_of_them_is_not_excused_by_the_others_base(project):
+def test_one_of_them_is_not_cleared_by_the_others_base(project):
     project.push(*twins(["test_a"], []))
     assert origins(project, project.run(*twins(["test_a"], ["test_a"]))) == ["base", "change"]
     assert origins(project, project.run(*twins([], ["test_a"]))) == ["change"]
@@ -266,7 +266,7 @@ def test_a_failure_that_came_and_went_twice_on_the_base_is_flaky(project, result
     assert project.origin(RACE) == origin
 
 
-def test_a_commit_that_was_reverted_is_not_excused_by_its_own_second_attempt(project):
+def test_a_commit_that_was_reverted_is_not_cleared_by_its_own_second_attempt(project):
     project.push()
     run_id = project.rerun(project.push(RACE, title="Add a cache"))
     project.push(title='Revert "Add a cache"')
@@ -274,7 +274,7 @@ def test_a_commit_that_was_reverted_is_not_excused_by_its_own_second_attempt(pro
 
 
 @pytest.mark.parametrize("passes", ["at a re-run", "by turns"])
-def test_a_flake_does_not_excuse_the_same_check_with_a_far_worse_figure(project, passes):
+def test_a_flake_does_not_clear_the_same_check_with_a_far_worse_figure(project, passes):
     near, far = (f"test_score - assert {score} > 0.9" for score in (0.812, 0.012))
     for _ in range(2):
         run_id = project.push(near)

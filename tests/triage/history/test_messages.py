@@ -243,7 +243,7 @@ TRIPLES = {
 
 
 @pytest.mark.parametrize("base, same, other", TRIPLES.values(), ids=TRIPLES)
-def test_the_same_failure_is_excused_and_another_is_not(compare, base, same, other):
+def test_the_same_failure_is_cleared_and_another_is_not(compare, base, same, other):
     assert compare(step_log(same), step_log(base))["origin"] == "base"
     assert compare(step_log(other), step_log(base))["origin"] == "change"
 
@@ -258,7 +258,7 @@ WHOLE = {
 
 
 @pytest.mark.parametrize("lines", WHOLE.values(), ids=WHOLE)
-def test_a_step_that_we_cannot_read_is_excused_only_if_all_its_output_agrees(compare, lines):
+def test_a_step_that_we_cannot_read_is_cleared_only_if_all_its_output_agrees(compare, lines):
     def log(item, seconds):
         return step_log("An earlier step", str(seconds), code=None) + step_log(
             f"Started in {seconds} s", *(line.format(item) for line in lines)
@@ -269,7 +269,7 @@ def test_a_step_that_we_cannot_read_is_excused_only_if_all_its_output_agrees(com
     assert compare(log("a 0.01", 1.5), log("a 0.78", 1.5))["origin"] == "unknown"
 
 
-def test_a_step_whose_start_was_not_kept_is_never_excused(compare, monkeypatch):
+def test_a_step_whose_start_was_not_kept_is_never_cleared(compare, monkeypatch):
     monkeypatch.setattr("steadyci.triage.classify.classifier.MOST_OF_START", 500)
     log = step_log("Unused: a", *FILLER, "Done")
     assert compare(log, log)["origin"] == "unknown"
@@ -296,7 +296,7 @@ def test_whether_a_test_a_compiler_or_a_linter_failed(output, holds):
     assert sameness.holds_code_failure(read(output)) == holds
 
 
-def test_a_stored_figure_that_is_damaged_excuses_nothing():
+def test_a_stored_figure_that_is_damaged_clears_nothing():
     known = sameness.KnownFailures([Failure("test", "k", figures=["x"]), Failure("test", "k")])
     assert Failure("test", "k", figures=["1"]) not in known
 

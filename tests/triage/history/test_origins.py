@@ -18,7 +18,7 @@ from tests.support.runners import DAY, HOUR
 RACE = "test_race - TimeoutError"
 
 
-def test_a_failure_that_the_base_has_too_says_since_when_and_whether_it_is_mended(project):
+def test_a_failure_that_the_base_has_too_says_since_when_and_whether_it_is_fixed(project):
     project.push()
     project.push("test_a")
     project.push("test_a", "test_b")
@@ -46,7 +46,7 @@ def test_only_the_newest_attempt_of_the_base_counts(project):
 
 
 @pytest.mark.parametrize("newest", [job_with(seconds=HOUR), printing(PIP_503)])
-def test_an_older_failure_excuses_only_once_the_next_result_agrees(project, newest):
+def test_an_older_failure_clears_only_once_the_next_result_agrees(project, newest):
     project.push("test_a")
     project.push(newest)
     run_id = project.run("test_a")
@@ -142,7 +142,7 @@ def dispatched(project):
     project.rerun(project.push(RACE, event="workflow_dispatch"))
 
 
-def mended_by_a_commit(project):
+def fixed_by_a_commit(project):
     project.push(RACE)
 
 
@@ -160,7 +160,7 @@ def reverted(project):
         not_the_last_commit,
         merged_into_unmerged_work,
         dispatched,
-        mended_by_a_commit,
+        fixed_by_a_commit,
         reverted,
     ],
 )
@@ -177,7 +177,7 @@ def test_a_revert_leaves_the_flakes_from_before_its_change(project):
     assert project.origin(RACE) == "flaky"
 
 
-def test_a_change_is_not_excused_by_the_flakes_that_it_brought(project):
+def test_a_change_is_not_cleared_by_the_flakes_that_it_brought(project):
     project.push()
     run_id = project.rerun(project.run(RACE))
     project.merge(run_id)

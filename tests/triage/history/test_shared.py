@@ -51,7 +51,7 @@ def test_forks_and_copied_branches_count_by_their_pull_requests_authors(project)
     assert project.explain(ci.propose(struck(), author="three"))["origin"] == "shared"
 
 
-def test_a_failure_of_its_own_beside_the_shared_one_is_not_excused(project, ci):
+def test_a_failure_of_its_own_beside_the_shared_one_is_not_cleared(project, ci):
     propose_each(ci, job_with(BROKEN), ("one", "two"))
     assert project.explain(ci.propose(BROKEN, "test_own", author="three"))["origin"] == "change"
 
@@ -134,7 +134,7 @@ def in_another_job(ci):
         in_another_job,
     ],
 )
-def test_these_other_failures_excuse_nothing(project, ci, others):
+def test_these_other_failures_clear_nothing(project, ci, others):
     others(ci)
     assert project.explain(ci.propose(BROKEN, author="three"))["origin"] == "change"
 
@@ -156,7 +156,7 @@ def test_nor_do_copied_branches_that_left_the_base_before_its_fix(project):
     assert project.explain(ci.propose(BROKEN, author="three"))["origin"] == "change"
 
 
-def test_the_change_that_broke_the_base_is_not_excused_by_those_that_inherit_it(project, ci):
+def test_the_change_that_broke_the_base_is_not_cleared_by_those_that_inherit_it(project, ci):
     guilty = ci.propose(BROKEN, author="three")
     on_base = ci.merge(guilty, BROKEN)
     propose_each(ci, job_with(BROKEN), ("one", "two"))

@@ -114,7 +114,7 @@ def test_a_failure_in_a_second_step_counts(compare):
     ],
     ids=range(4),
 )
-def test_what_was_not_all_read_is_never_excused(compare, log, why):
+def test_what_was_not_all_read_is_never_cleared(compare, log, why):
     found = compare(log, log if "[error]" in log else step_log("error: no x"))
     assert found["origin"] == "unknown" and why in found["why"]
 
@@ -128,7 +128,7 @@ def test_what_was_not_all_read_is_never_excused(compare, log, why):
     ],
     ids=range(3),
 )
-def test_what_was_not_all_understood_is_not_excused_by_other_output(compare, log, why):
+def test_what_was_not_all_understood_is_not_cleared_by_other_output(compare, log, why):
     found = compare(log, log.replace("\na\n", "\nz\n"))
     assert found["origin"] == "unknown"
     assert why in found["why"]

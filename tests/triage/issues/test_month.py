@@ -16,7 +16,7 @@ def test_each_break_gets_its_issue_at_once_whatever_happens_to_the_scans(repo, l
     month.night()
     while not month.broken:
         month.break_base()
-    for plot in [month.change, month.release_dependency, month.change, month.mend_base, month.revert] * 2:
+    for plot in [month.change, month.release_dependency, month.change, month.fix_base, month.revert] * 2:
         plot()
         month.night()
     assert month.wrong == []

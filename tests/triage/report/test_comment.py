@@ -91,7 +91,7 @@ def test_the_rescue_tells_a_copys_pull_request_and_leaves_it_once_that_is_closed
     assert repo.rescue(routes="").value("runs")[0]["why"] == "closed"
 
 
-def test_a_base_that_has_been_mended_is_not_folded_away(project, github):
+def test_a_base_that_has_been_fixed_is_not_folded_away(project, github):
     project.push("test_old")
     run_id = project.run("test_old")
     project.push()

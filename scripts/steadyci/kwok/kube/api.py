@@ -20,7 +20,7 @@ _DISCOVERY = ",".join(
     f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
     for version in ("v2", "v2beta1")
 )
-# Server-side apply answers 500 for a field of the wrong type, which no retry mends.
+# Server-side apply answers 500 for a field of the wrong type, which no retry fixes.
 _WRONG_TYPE = b"failed to create typed patch object"
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 

@@ -37,7 +37,7 @@ from steadyci.kwok.verdict.judge import Verdict, judge, judge_placement
 from steadyci.kwok.workloads import controllers
 from steadyci.kwok.workloads.workload import Look, Workload, pod_sets
 
-# A program that is still running may yet mend a refusal, so it gets this many times the input `settle`.
+# A program that is still running may yet fix a refusal, so it gets this many times the input `settle`.
 RUN_SETTLE_FACTOR = 15
 
 

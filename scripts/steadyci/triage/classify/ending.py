@@ -1,7 +1,7 @@
 """Decides what ended one step. The answer depends only on its lines, its exit code and the rules.
 
-An outage needs four things: a line that an outage rule matches, nothing after it but its aftermath, an exit
-code that agrees, and no real failure anywhere in the step. Everything else is the change's doing.
+An outage needs four things: a line that an outage rule matches, nothing after it but follow-up errors, an
+exit code that agrees, and no real failure anywhere in the step. Everything else is the change's doing.
 """
 
 import itertools
@@ -113,7 +113,7 @@ class Ending:
         return None
 
     def _last_outage(self) -> OutageLine | None:
-        """Walk back from the end, and collect the lines that are not the aftermath of an error."""
+        """Walk back from the end, and collect the lines that do not follow from an error."""
         others: list[str] = []
         last_resort = None
         wrapping = self._wrapping()
@@ -130,7 +130,7 @@ class Ending:
                     self._outlived.add(self._texts[index])
             if self._outages.is_lasting(index) and not others:
                 return None
-            if at_end and (self._is("recovered", self._texts[index]) or not self._is_aftermath(index)):
+            if at_end and (self._is("recovered", self._texts[index]) or not self._is_follow_up(index)):
                 others.append(self._texts[index])
         return last_resort
 
@@ -160,11 +160,11 @@ class Ending:
         room = 0 if rule.terse and not self._cut_short else MOST_OTHER_LINES
         return len(others) <= room and not self._is("error", *others)
 
-    def _is_aftermath(self, index: int) -> bool:
+    def _is_follow_up(self, index: int) -> bool:
         line = self._lines[index]
         if self._is("environment-failed", line.text):
             return sum(self._is("environment-failed", text) for text in self._texts) == 1
-        if line.overwritten or self._is("closing", line.text) or self._is("aftermath", line.text):
+        if line.overwritten or self._is("closing", line.text) or self._is("follow-up", line.text):
             return True
         if not self._is("exception", line.text):
             return False
@@ -197,7 +197,7 @@ class Ending:
         return None
 
     def _is_explained(self, uncaught: Uncaught, outage: Rule, index: int) -> bool:
-        """An exception after the outage is its aftermath, unless the rule says which ones it can cause."""
+        """An exception after the outage follows from it, unless the rule says which ones it can cause."""
         text = self._texts[uncaught.line]
         if self._is("own-error", text):
             return False
@@ -256,7 +256,7 @@ class Ending:
             return False
         if any(compiled(pattern).search(line.text) for pattern in (outage.near, outage.also) if pattern):
             return False
-        terms = ("transient", "aftermath", "warning", "harmless", "quoted")
+        terms = ("transient", "follow-up", "warning", "harmless", "quoted")
         return not any(self._is(term, line.text) for term in terms)
 
     def _outage_in_every_test(self) -> RuleMatch | None:
@@ -267,7 +267,7 @@ class Ending:
         earlier = [line for line in self._remembered if not is_test_progress(line, self._rules)]
         if self._standing(range(tests.start), earlier, with_exceptions=True):
             return None
-        came_last = all(map(self._is_aftermath, range(tests.stop, len(self._texts))))
+        came_last = all(map(self._is_follow_up, range(tests.stop, len(self._texts))))
         return RuleMatch(found.rule, self._lines[found.position]) if came_last else None
 
     def _outage_of_child(self, texts: dict[int, str]) -> OutageLine | None:

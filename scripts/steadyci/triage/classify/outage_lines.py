@@ -62,7 +62,7 @@ class OutageLines:
         return any(any(self.rules_at(index)) for index in indexes)
 
     def is_lasting(self, index: int) -> bool:
-        """Return whether the line gives a cause that no wait mends: a mistyped host or an untrusted one."""
+        """Return whether the line gives a cause that no wait fixes: a mistyped host or an untrusted one."""
         return self._is_mistyped(index) or self.rules.is_("untrusted", self.texts[index])
 
     def _is_mistyped(self, index: int) -> bool:

@@ -48,7 +48,7 @@ def is_test_progress(line: Line, rules: LogRules) -> bool:
 
 
 def _standing(lines: Sequence[Line], rules: LogRules) -> list[Line]:
-    """Return the lines that show a failure which no outage in its step excuses."""
+    """Return the lines that show a failure which no outage in its step clears."""
     failures = FailureLines(lines, rules)
     positions: set[int] = set()
     for rule in rules.changes:

@@ -10,18 +10,19 @@ from steadyci.triage.classify.failed_job import Changed, Explanation, FailedJob,
 from steadyci.triage.classify.rules import COMPILER, ERROR, EXCEPTION, LINT, OUTPUT, TEST
 from steadyci.triage.history.sameness import KnownFailures, has_same_output
 
-OUTAGE, BASE, FLAKY, SHARED = EXCUSED = "outage", "base", "flaky", "shared"
+# A job with one of these origins is cleared: its change did not cause the failure.
+OUTAGE, BASE, FLAKY, SHARED = CLEARED = "outage", "base", "flaky", "shared"
 CHANGE, UNKNOWN = "change", "unknown"
 _MOST_NAMED = 3
 
 
 class Base(NamedTuple):
-    """The same job on the base. `failed` is None if it passed, and `advice` follows an excuse."""
+    """The same job on the base. `failed` is None if it passed, and `advice` is for a cleared job."""
 
     where: Words
     failed: FailedJob | None = None
     advice: Words = ()
-    needs_update: bool = False  # The base has been mended, and the branch that was tested lacks the mend.
+    needs_update: bool = False  # The base has been fixed, and the branch that was tested lacks the fix.
 
 
 class MissingBase(NamedTuple):
@@ -89,7 +90,7 @@ def decide(job: FailedJob, base: Base | MissingBase, flakes: Mapping[str, FlakyS
 
 
 def with_elsewhere(job: FailedJob, found: Explanation, elsewhere: Elsewhere) -> Explanation:
-    """Add what other pull requests show about all the new failures, even if it excuses nothing."""
+    """Add what other pull requests show about all the new failures, even if it clears nothing."""
     if not elsewhere.pulls:
         return found
     named = _some_pulls(elsewhere.pulls)
@@ -160,7 +161,7 @@ def quote(failure: Failure) -> str:
 
 
 def first_new(found: Explanation) -> Failure | None:
-    """Among failures that are excused, the one that is not says most."""
+    """Among failures that are cleared, the one that is not says most."""
     if found.word != CHANGE or not (found.inherited or found.flaky):
         return None
     return next((failure for failure in shown(found.new) if failure.text), None)

@@ -40,7 +40,7 @@ def headline(found: SurveyResult, sha: str) -> str:
     counts = {
         "to fix": words.count(origin.CHANGE),
         "of unknown origin": words.count(origin.UNKNOWN),
-        "not caused by this change": sum(word in origin.EXCUSED for word in words),
+        "not caused by this change": sum(word in origin.CLEARED for word in words),
     }
     parts = [f"{plural(number, 'failed job')} {what}" for what, number in counts.items() if number]
     if found.falls:
@@ -87,7 +87,7 @@ def render(found: SurveyResult, sha: str) -> str:
     remarks = found.remarks
     if left_out:
         remarks.insert(0, f"This comment has no room for {plural(left_out, 'more failed job')}.")
-    if any(job.origin.word in origin.EXCUSED for job in found.jobs):
+    if any(job.origin.word in origin.CLEARED for job in found.jobs):
         remarks.append("A failed job stays red until it passes, whatever its origin.")
     parts += [f"<sub>{markdown.escape(remark)}</sub>" for remark in remarks]
     return "\n\n".join(parts)
@@ -121,9 +121,9 @@ def _next_step(word: str, section: Sequence[FailedJob]) -> str:
 
 
 def _titled(word: str, section: Sequence[FailedJob], body: str) -> str:
-    if word not in origin.EXCUSED:
+    if word not in origin.CLEARED:
         return f"**{_TITLES[word]}**\n\n{body}"
-    # The author has something to do if the base has been mended.
+    # The author has something to do if the base has been fixed.
     tag = "details open" if any(job.origin.needs_update for job in section) else "details"
     return f"<{tag}><summary>{_TITLES[word]} ({len(section)})</summary>\n\n{body}\n</details>"
 

@@ -10,7 +10,7 @@ from steadyci.core.text import plural, shorten
 from steadyci.core.timestamps import format_time
 from steadyci.triage.classify.failed_job import NO_LOG, NOT_READ, NOT_TEXT, FailedJob
 from steadyci.triage.classify.rules import CHANGE, OUTAGE, UNREAD
-from steadyci.triage.history.origin import BASE, EXCUSED, FLAKY, SHARED, UNKNOWN, listed, quote
+from steadyci.triage.history.origin import BASE, CLEARED, FLAKY, SHARED, UNKNOWN, listed, quote
 
 EPISODE_GAP = 12 * 3600  # After this long without a failure, the next one of that cause is a new outage.
 MOST_ROWS = 50
@@ -19,7 +19,7 @@ _EXAMPLES = 3
 _QUOTE = 160
 # Addresses, hashes, times and line numbers differ between two reports of one failure.
 _VARYING = re.compile(r"\b0x[0-9a-f]+|\b[0-9a-f]{7,}\b|(?<![\w\[-])\d+(?:\.\d+)?")
-_EXCUSES = {
+_CLEARED_AS = {
     BASE: "inherited from the base",
     FLAKY: "flaky",
     SHARED: "shared with other changes",
@@ -60,15 +60,15 @@ def headline(jobs: Sequence[FailedJob]) -> str:
 
 def _not_the_authors(jobs: Sequence[FailedJob]) -> str:
     """Return the sentence that leads, unless outages are all that it would tell of."""
-    excused = [job for job in jobs if job.origin.word in EXCUSED]
-    if all(job.is_outage for job in excused):
+    cleared = [job for job in jobs if job.origin.word in CLEARED]
+    if all(job.is_outage for job in cleared):
         return ""
-    counts = Counter(job.origin.word for job in excused)
-    parts = [f"{counts[word]} {said}" for word, said in _EXCUSES.items() if counts[word]]
-    cost = f", at a cost of {plural(minutes(excused), 'runner minute')}" if minutes(excused) else ""
+    counts = Counter(job.origin.word for job in cleared)
+    parts = [f"{counts[word]} {said}" for word, said in _CLEARED_AS.items() if counts[word]]
+    cost = f", at a cost of {plural(minutes(cleared), 'runner minute')}" if minutes(cleared) else ""
     return (
-        f"Not the authors' fault: {len(excused)} of {plural(len(jobs), 'failed job')} "
-        f"({len(excused) / len(jobs):.0%}){cost}: {', '.join(parts)}. "
+        f"Not the authors' fault: {len(cleared)} of {plural(len(jobs), 'failed job')} "
+        f"({len(cleared) / len(jobs):.0%}){cost}: {', '.join(parts)}. "
     )
 
 

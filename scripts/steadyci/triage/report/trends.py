@@ -69,7 +69,7 @@ class _Breakage(NamedTuple):
     """A period that lasts from a real failure to the next pass, if there is one."""
 
     first: Run
-    mend: Run | None
+    fix: Run | None
 
 
 def broken_bases(runs: Sequence[Run], jobs: Sequence[FailedJob], web: str) -> Table:
@@ -77,11 +77,11 @@ def broken_bases(runs: Sequence[Run], jobs: Sequence[FailedJob], web: str) -> Ta
     trusted_ids = {run.id for run in runs}
     inheriting = [job for job in jobs if job.origin.word == origin.BASE and job.run_id not in trusted_ids]
     rows = []
-    for first, mend in sorted(_breakages(runs, jobs), key=lambda breakage: -breakage.first.created):
-        end = mend.created if mend else math.inf
+    for first, fix in sorted(_breakages(runs, jobs), key=lambda breakage: -breakage.first.created):
+        end = fix.created if fix else math.inf
         of_workflow = (job for job in inheriting if job.workflow == first.workflow)
         inherited = {job.run_id for job in of_workflow if first.created <= job.run_created < end}
-        lasted = format_duration(end - first.created) if mend else "not fixed"
+        lasted = format_duration(end - first.created) if fix else "not fixed"
         commit = Link(first.sha[:7], f"{web}/commit/{first.sha}")
         rows.append(
             [f"{first.workflow} on {first.branch}", _time(first.created), lasted, len(inherited), commit]
@@ -91,15 +91,15 @@ def broken_bases(runs: Sequence[Run], jobs: Sequence[FailedJob], web: str) -> Ta
 
 
 def _breakages(runs: Sequence[Run], jobs: Sequence[FailedJob]) -> Iterator[_Breakage]:
-    excused = (origin.OUTAGE, origin.FLAKY, origin.SHARED)
-    broken = {job.run_id for job in jobs if job.origin.word not in excused and not job.passed_on_rerun}
+    cleared = (origin.OUTAGE, origin.FLAKY, origin.SHARED)
+    broken = {job.run_id for job in jobs if job.origin.word not in cleared and not job.passed_on_rerun}
     telling = (run for run in runs if run.id in broken or run.conclusion == "success")
     ordered = sorted(telling, key=lambda run: (run.workflow, run.branch, run.created))
     for _, group in itertools.groupby(ordered, lambda run: (run.workflow, run.branch)):
         turns = [next(same) for _, same in itertools.groupby(group, lambda run: run.id in broken)]
-        for first, mend in itertools.zip_longest(turns, turns[1:]):
+        for first, fix in itertools.zip_longest(turns, turns[1:]):
             if first.id in broken:
-                yield _Breakage(first, mend)
+                yield _Breakage(first, fix)
 
 
 def bad_runners(jobs: Iterable[JobRecord]) -> Table:

@@ -6,7 +6,7 @@
 #   near         Must match that line or one close by. It tells which program printed a common symptom.
 #   example      Output that this rule must call an outage.
 #   near-miss    Similar output that no rule may call an outage.
-#   scope        `end` (the default): only the error's aftermath may follow the line.
+#   scope        `end` (the default): only follow-up errors may come after the line.
 #                `step`: other output may follow. `declared`: even a failure before the line does not count.
 #   terse        All that the program prints after its error is known, so any other line shows that the
 #                script went on. Other rules allow a few lines.

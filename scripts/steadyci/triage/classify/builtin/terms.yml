@@ -43,7 +43,7 @@ terms:
   transient: ['{symptom}', '{broken-link}']
   # A program tries again only what may pass. A transfer that failed once, for no stated reason, may be a typo.
   failed-transfer: '(?i:(?:(?:fail\w*|unable|could not|error) (?:to |while )?(?:download|fetch|pull|upload)|(?:download|fetch|upload)\b.{0,200} failed).{0,300}\bafter \d+ (?:attempts|retries|tries))'
-  # Causes that no wait mends.
+  # Causes that no wait fixes.
   lasting:
     - '(?<![\w.:/#=-])4(?:0[0-79]|1\d|22)(?![\w/%-]|\.\d| ?[kKMG]i?B| ms)|{untrusted}'
     - '(?i:not found|no such (?!host)|does ?n.t exist|does not exist|denied|forbidden|unauthori[sz]ed|authenticat|credential|invalid|unsupported|not (?:supported|allowed|permitted)|no longer|deprecated and|checksum|mismatch|quota|billing|blocked|firewall|proxy(?!\.\w)|too large|treated as errors|\bkilled\b)'
@@ -127,7 +127,7 @@ terms:
   no-message: '^\s*(?:E +|Caused by: )?[\w$.:]*\w(?:Error|Exception):?$'
   frame: '^\s+(?:at |from \S+:\d|File ")|^\S+:\d+:in [`\x27][^\x27]*\x27$'
   # What programs and their callers print on their way out, after the error that ended them.
-  aftermath:
+  follow-up:
     - '^\s(?!.*(?:\berror(?:\[\w+\])?: |\bFAIL)|\s*\d+:\d+ +\S)|^\s*(?:[×╰│├|]|at |Caused by|\.\.\.|File ")'
     - '(?i:(?:fail\w*|unable|could ?n.t|could not|cannot|can.t|errors?|problem)\b.{0,60}?\b(?:download|fetch|retriev|install|resolv|pull|push|clon|upload|transfer|connect|solve|get|load|quer|updat|sync|request|access|login|log in|authoriz|copy|reach|sav|restor|provision|launch|start|creat|initializ|obtain|acquir|lock|prepar|set ?up|check ?out|read from remote|smudge))'
     - '(?i:\b(?:download|fetch|install|resol|pull|push|clon|upload|transfer|connect|request|checkout|command|process|build|job|step|task|attempt|retries|filter|setup|login|sync|update)\w*\b.{0,200}?\b(?:fail|error|abort|exhaust|did not complete|incomplete))'

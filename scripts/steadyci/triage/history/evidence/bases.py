@@ -72,8 +72,8 @@ class JobBase:
         if not own or len(self._share(found)) < len(own):
             return Base(where, found.log)
         since = self._broken_since(line, found)
-        if mend := self._mend(line):
-            advice = [*since, " and is fixed as of ", self._commit(mend)]
+        if fix := self._run_with_fix(line):
+            advice = [*since, " and is fixed as of ", self._commit(fix)]
             return Base(where, found.log, advice, needs_update=not line.point.is_own)
         return Base(where, found.log, [*since, " and is not fixed yet"])
 
@@ -117,7 +117,7 @@ class JobBase:
         """Return why the result may not hold for the commit that was tested, or nothing."""
         branch, tested = line.point.branch, line.before[0].sha[:7]
         if any(map(self._should_have_result, line.before[: line.before.index(found.run)])):
-            # The commit that was tested may have broken or mended the base, unless the next agrees.
+            # The commit that was tested may have broken or fixed the base, unless the next agrees.
             after = self._first_result(line.after)
             if after is None and found.log:
                 return f"this job has no result yet for {tested} on {branch}"
@@ -131,9 +131,9 @@ class JobBase:
         return ""
 
     def _passed_since(self, found: BaseResult, point: BasePoint) -> int:
-        """Return a run that suggests a mend which no run of the base has seen yet, or 0.
+        """Return a run that suggests a fix which no run of the base has seen yet, or 0.
 
-        One merged pull request that passed may be that mend. Two unmerged ones suggest that it was pushed.
+        One merged pull request that passed may be that fix. Two unmerged ones suggest that it was pushed.
         """
         since = self._seen_until(found.run, point)
         for run in self._search.merged(self._run, point).before[:_MOST_RUNS]:
@@ -228,7 +228,7 @@ class JobBase:
         known = KnownFailures(result.log.failures if result.log else ())
         return {failure.key for failure in self._reader.log(*self._failed).failures if failure in known}
 
-    def _mend(self, line: BaseRuns) -> Run | None:
+    def _run_with_fix(self, line: BaseRuns) -> Run | None:
         """Return the base's newest run if it has none of these failures."""
         now = self._first_result([run for run in reversed(line.after) if run.finished])
         if not now or self._share(now) or (now.log and now.log.gap):

@@ -87,7 +87,7 @@ class Flakes:
     def _by_turns(
         self, failed: RunJob, wanted: Sequence[Failure], on_base: Sequence[Run]
     ) -> dict[str, FlakySighting]:
-        """One failure and one pass are a breakage and its mend. Only a second turn makes a flake."""
+        """One failure and one pass are a breakage and its fix. Only a second turn makes a flake."""
         ended = [run for run in on_base if run.conclusion in ("success", "failure")]
         red = list(self._red_jobs(failed, ended))
         found = {}

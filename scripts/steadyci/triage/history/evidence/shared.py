@@ -146,7 +146,7 @@ class SharedSearch:
     def _trusted_passes(self, on_base: Sequence[Run]) -> list[tuple[float, Run]]:
         """Return the trusted runs in which the job may have passed, by the times at which they speak.
 
-        A merged pull request speaks when it ran. For broken code it also does when it landed, as the mend.
+        A merged pull request speaks when it ran. For broken code it also does when it landed, as the fix.
         """
         is_code = sameness.holds_code_failure(self._reader.log(*self._failed))
         passes = set()
