@@ -1,3 +1,7 @@
+import gc
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from steadyci.kwok.cluster.control_plane import ControlPlane
@@ -27,22 +31,40 @@ def pytest_configure(config):
         needs.program = needs.installed = skip
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since a test often waits for a server."""
+    return (yield) + 1
+
+
+def pytest_collection_finish():
+    """The garbage collector need not walk through every collected test again and again."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def new_folder(tmp_path_factory):
+    """`mktemp` lists all earlier folders to number the next, which is too slow for every test."""
+    parent = tmp_path_factory.mktemp("folders")
+    return lambda name: Path(tempfile.mkdtemp(prefix=name, dir=parent))
+
+
 @pytest.fixture(autouse=True)
-def _away_from_the_checkout(tmp_path_factory, monkeypatch):
+def _away_from_the_checkout(new_folder, monkeypatch):
     """Every test works in its own folder, so a relative path never leads into the checkout."""
-    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    monkeypatch.chdir(new_folder("cwd"))
 
 
 @pytest.fixture
-def clock(tmp_path_factory):
-    return FakeClock(tmp_path_factory.mktemp("clock") / "time")
+def clock(new_folder):
+    return FakeClock(new_folder("clock") / "time")
 
 
 @pytest.fixture
-def job(tmp_path_factory, tmp_path, monkeypatch, clock):
+def job(new_folder, tmp_path, monkeypatch, clock):
     """A job whose workspace, and working directory, is `tmp_path`."""
     monkeypatch.chdir(tmp_path)
-    return Job(tmp_path_factory.mktemp("job"), clock)
+    return Job(new_folder("job"), clock)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Imports follow a graph with no cycle, folders stay small, and only commands see their `Context`."""
 
 import ast
+import functools
 import graphlib
 import re
 import sys
@@ -74,8 +75,13 @@ SOURCES = {
 }
 
 
+@functools.cache
 def imports(source):
-    for node in ast.walk(ast.parse(source)):
+    return tuple(_imports(ast.parse(source)))
+
+
+def _imports(tree):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

@@ -10,18 +10,17 @@ A stand-in has `handle(Request) -> Response`. Requests and calls take turns unde
 import contextlib
 import json
 import os
+import signal
 import socket
 import ssl
-import subprocess
 import sys
 import threading
 import traceback
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from multiprocessing.connection import Connection
 from urllib.parse import parse_qsl, urlsplit
 
-from tests.support import ROOT
+from tests.standins import forks
 
 
 @dataclass
@@ -116,13 +115,14 @@ class _Server(ThreadingHTTPServer):
             self.crashes.append(traceback.format_exc())
 
 
-def _host(connection):
-    kind, arguments, options, tls = connection.recv()
+def host(connection):
+    kind, arguments, options, tls, folder = connection.recv()
+    os.chdir(folder)
     standin = kind(*arguments, **options)
     server = _Server(standin, tls)
     standin.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    connection.send(standin.url)
+    connection.send((standin.url, os.getpid()))
     verbs = {
         "get": lambda name: getattr(standin, name),
         "set": lambda name, value: setattr(standin, name, value),
@@ -143,24 +143,10 @@ class Remote:
     """`tls` maps names to PEM files; the stand-in's `certificate()` picks one for each connection."""
 
     def __init__(self, kind, *arguments, tls=None, **options):
-        ours, theirs = socket.socketpair()
-        with theirs:
-            start = "from tests.standins.server import Connection, _host; _host(Connection(%d))"
-            process = subprocess.Popen(
-                [sys.executable, "-c", start % theirs.fileno()],
-                env={**os.environ, "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'scripts'}"},
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-            )
-        connection = Connection(ours.detach())
-        connection.send((kind, arguments, options, tls))
-        vars(self).update(
-            _kind=kind,
-            _process=process,
-            _connection=connection,
-            _lock=threading.Lock(),
-            url=connection.recv(),
-        )
+        connection = forks.start()
+        connection.send((kind, arguments, options, tls, os.getcwd()))
+        url, pid = connection.recv()
+        vars(self).update(_kind=kind, _pid=pid, _connection=connection, _lock=threading.Lock(), url=url)
 
     def _ask(self, *message):
         with self._lock:
@@ -183,10 +169,10 @@ class Remote:
         return self
 
     def __exit__(self, *error):
-        try:
-            crashes = self._ask("crashes")
-        finally:
-            self._connection.close()
-            self._process.kill()
-            self._process.wait()
+        with self._connection:
+            try:
+                crashes = self._ask("crashes")
+            finally:
+                os.kill(self._pid, signal.SIGKILL)
+            self._connection.poll(None)  # Its end of the connection closes when it is gone.
         assert not crashes, crashes[0]
