@@ -46,6 +46,18 @@ def names(items):
     return sorted(f"{item['kind']}/{item['metadata']['name']}" for item in items)
 
 
+def finalize(cluster, namespace):
+    """Spare the 5 s that its controller waits. The controller may still be first, if it was already due."""
+    path = f"/api/v1/namespaces/{namespace['metadata']['name']}/finalize"
+    of_any_version = {**namespace["metadata"], "resourceVersion": ""}
+    text = json.dumps({**namespace, "metadata": of_any_version, "spec": {}})
+    try:
+        cluster.kubectl("replace", "--raw", path, "-f", "-", stdin=text)
+    except AssertionError:
+        if namespace["metadata"]["uid"] in listed(cluster, "namespaces"):
+            raise
+
+
 @pytest.fixture
 def shared(running, job):
     """A cluster with every controller, as kind's. `new()` names what it has gained since the test began."""
@@ -72,9 +84,8 @@ def shared(running, job):
             stdin=text,
         )
         for item in gained():
-            if item["kind"] == "Namespace":  # Its controller would wait 5 s.
-                path = f"/api/v1/namespaces/{item['metadata']['name']}/finalize"
-                running.kubectl("replace", "--raw", path, "-f", "-", stdin=json.dumps({**item, "spec": {}}))
+            if item["kind"] == "Namespace":
+                finalize(running, item)
 
 
 @pytest.fixture
