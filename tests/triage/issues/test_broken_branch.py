@@ -320,9 +320,14 @@ def test_one_that_a_person_reopens_is_left_alone(project, github, scan):
 def test_nobody_is_mentioned_no_secret_is_written_and_text_stays_text(project, github, scan):
     nasty = "@octocat #12 <img src=x> --> <!-- /steadyci:status --> https://evil.example"
     project.push(job_with(name=nasty))
-    land(project, nasty, job_with(f"test_a - {nasty} {TOKEN} password=hunter2hunter2", name=nasty))
+    secret = f"{TOKEN} password=hunter2hunter2"
+    land(project, f"{secret} {nasty}", job_with(f"test_a - {nasty} {secret}", name=nasty, image=TOKEN))
+    land(project, nasty, job_with(f"test_a - {nasty} {secret}", "test_b", name=nasty))
+    project.run(job_with("test_a", name=nasty), title=nasty)
     scan()
     body = github.issues[0].body
+    assert "| runner image version |" in body
+    assert "inherit it" in body
     assert not re.search(r"@octocat|#12|[^\\]<img|https://evil", marker.pattern(breakage.KIND).sub("", body))
     assert "@" not in body.rpartition("\n")[2]
     assert body.count("<!-- /steadyci:status -->") == 1

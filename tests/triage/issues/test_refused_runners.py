@@ -61,6 +61,15 @@ def test_refusals_with_passes_between_them_or_on_several_runners_open_nothing(pr
     assert states(github) == []
 
 
+def test_a_runners_name_mentions_nobody(project, github, scan, refusal):
+    for _ in range(3):
+        project.run(refusal("@octocat"))
+    scan()
+    (issue,) = github.issues
+    assert issue.title == "gpu-check refuses the runner @\u200boctocat"
+    assert "@octocat" not in issue.body
+
+
 def test_one_forks_word_is_not_enough(project, github, scan, refusal):
     for _ in range(3):
         project.run(refusal(), fork="someone")

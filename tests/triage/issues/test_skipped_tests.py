@@ -158,6 +158,17 @@ def test_the_issue_names_the_run_that_fell_and_closes_when_the_tests_run_again(p
     assert [issue.state for issue in github.issues] == ["closed"]
 
 
+def test_a_green_job_whose_log_is_missing_does_not_close_it(project, github, scan):
+    project.push(green_with(412))
+    project.push(green_with(37, 375))
+    scan()
+    gone = green_with(412)
+    gone.passing_log = None
+    project.push(gone)
+    assert "a log is missing" in scan().log
+    assert [issue.state for issue in github.issues] == ["open"]
+
+
 def test_a_fall_that_a_person_accepted_stays_closed(project, github, scan):
     project.push(green_with(412))
     project.push(green_with(300, 112))
